@@ -1,0 +1,69 @@
+cmake_minimum_required(VERSION 3.18)
+project(postern VERSION 0.1.0 LANGUAGES C)
+
+option(POSTERN_TESTS "Build the unit tests, which need cmocka" OFF)
+option(POSTERN_WERROR "Treat warnings as errors" OFF)
+option(POSTERN_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "The kind of build" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+include_directories(${PROJECT_SOURCE_DIR})
+add_compile_definitions(_GNU_SOURCE)
+add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion -Wformat=2 -Wvla
+                    -Wstrict-prototypes -Wmissing-prototypes -Wimplicit-fallthrough
+                    -Wno-missing-field-initializers
+                    -fPIE -fstack-protector-strong -fstack-clash-protection)
+add_link_options(-pie LINKER:-z,relro,-z,now,-z,noexecstack,--as-needed)
+if(POSTERN_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(POSTERN_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+                      -U_FORTIFY_SOURCE)
+  add_link_options(-fsanitize=address,undefined)
+elseif(NOT CMAKE_BUILD_TYPE STREQUAL Debug)
+  add_compile_options(-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2)
+endif()
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+foreach(library openssl>=3.0 libevent_core libcares sqlite3 yaml-0.1 jansson libseccomp libmnl
+                libnftnl)
+  string(REGEX MATCH "^[a-z_]+" name ${library})
+  pkg_check_modules(${name} REQUIRED IMPORTED_TARGET ${library})
+endforeach()
+
+# A folder is one library, and may use only what is named beside it.
+function(postern_library folder)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.c ${folder}/*.h)
+  add_library(${folder} STATIC ${sources})
+  set_target_properties(${folder} PROPERTIES LINKER_LANGUAGE C)
+  target_link_libraries(${folder} PUBLIC ${ARGN})
+endfunction()
+
+postern_library(base)
+postern_library(rules base PkgConfig::yaml PkgConfig::jansson)
+postern_library(ca base PkgConfig::openssl)
+postern_library(gateway base rules ca Threads::Threads PkgConfig::libevent_core PkgConfig::openssl
+                PkgConfig::libcares PkgConfig::sqlite PkgConfig::jansson)
+postern_library(sandbox-lite base PkgConfig::libseccomp PkgConfig::libmnl PkgConfig::libnftnl)
+
+file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS cli/*.c)
+add_executable(postern ${cli_sources})
+target_compile_definitions(postern PRIVATE POSTERN_VERSION="${PROJECT_VERSION}")
+target_link_libraries(postern PRIVATE gateway sandbox-lite)
+
+include(GNUInstallDirs)
+install(TARGETS postern)
+install(FILES README.md LICENSE TYPE DOC)
+install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
+
+if(POSTERN_TESTS)
+  enable_testing()
+  add_subdirectory(tests/unit)
+endif()

@@ -1,0 +1,28 @@
+/* command.h - what a command gives main(). Each is defined in the file of its name. */
+#pragma once
+
+#include "base/error.h"
+
+/* For every command but `run`, which passes its own command's status on. */
+enum { EXIT_NEGATIVE = 1, EXIT_BAD_CALL = 2 };
+
+struct command {
+    const char *name;
+    const char *operands; /* as the usage line shows them */
+    const char *summary;  /* one line */
+    const char *details;  /* for --help, or NULL */
+    /* `args` is what follows the command's name, and ends with NULL. */
+    int (*main)(char **args);
+};
+
+extern const struct command command_run __attribute__((weak));
+extern const struct command command_serve __attribute__((weak));
+extern const struct command command_env __attribute__((weak));
+extern const struct command command_log __attribute__((weak));
+extern const struct command command_check __attribute__((weak));
+extern const struct command command_allow __attribute__((weak));
+extern const struct command command_deny __attribute__((weak));
+extern const struct command command_ca __attribute__((weak));
+
+/* Reports the error, and returns the exit status for its kind. */
+int command_fail(const struct error *err);

@@ -1,0 +1,66 @@
+/* main.c - finds the command, and runs it. */
+#include <stdio.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "cli/command.h"
+
+static const struct command *const commands[] = {
+    &command_run,   &command_serve, &command_env,  &command_log,
+    &command_check, &command_allow, &command_deny, &command_ca,
+};
+
+int command_fail(const struct error *err)
+{
+    report("%s", err->text);
+    return err->kind == ERR_CONFIG ? EXIT_BAD_CALL : EXIT_NEGATIVE;
+}
+
+static void print_help(FILE *to)
+{
+    fputs("Postern is the gateway that an AI coding agent's traffic must pass.\n\n"
+          "Usage: postern COMMAND [options]\n\nCommands:\n",
+          to);
+    for (size_t i = 0; i < COUNT(commands); i++)
+        if (commands[i] != NULL)
+            fprintf(to, "  %-8s %s\n", commands[i]->name, commands[i]->summary);
+    fputs("\nEach command has --help. `postern --version` prints the version.\n", to);
+}
+
+static int dispatch(const char *name, char **args)
+{
+    if (strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0 || strcmp(name, "help") == 0) {
+        print_help(stdout);
+        return 0;
+    }
+    if (strcmp(name, "--version") == 0) {
+        puts("postern " POSTERN_VERSION);
+        return 0;
+    }
+    const char *names[COUNT(commands) + 1] = { 0 };
+    for (size_t i = 0; i < COUNT(commands); i++) {
+        names[i] = commands[i] != NULL ? commands[i]->name : "";
+        if (strcmp(name, names[i]) == 0)
+            return commands[i]->main(args);
+    }
+    const char *nearest = text_nearest(slice_of(name), names);
+    if (nearest != NULL)
+        report("unknown command \"%s\"; did you mean \"%s\"?", name, nearest);
+    else
+        report("unknown command \"%s\"; `postern --help` lists them", name);
+    return EXIT_BAD_CALL;
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < 2) {
+        print_help(stderr);
+        return EXIT_BAD_CALL;
+    }
+    int status = dispatch(argv[1], argv + 2);
+    if (fflush(stdout) != 0 || ferror(stdout)) {
+        report("cannot write to standard output, so the output is incomplete");
+        return status != 0 ? status : EXIT_NEGATIVE;
+    }
+    return status;
+}

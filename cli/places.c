@@ -1,0 +1,98 @@
+#include "cli/places.h"
+
+#include <pwd.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/files.h"
+#include "base/memory.h"
+
+static const char *find_home(void)
+{
+    const char *home = getenv("HOME");
+    if (home != NULL && home[0] == '/')
+        return home;
+    const struct passwd *user = getpwuid(getuid());
+    return user != NULL && user->pw_dir[0] == '/' ? user->pw_dir : NULL;
+}
+
+static char *find_own_folder(const struct places *places, const char *variable, const char *usual)
+{
+    const char *all = getenv("POSTERN_HOME");
+    if (all != NULL && all[0] != '\0')
+        return path_expand(all, places->cwd, places->home);
+    /* The XDG specification says to ignore a relative path. */
+    const char *base = getenv(variable);
+    if (base != NULL && base[0] == '/')
+        return must_format("%s/postern", base);
+    return must_format("%s/%s/postern", places->home, usual);
+}
+
+/* Like git, ignores a .git of another user's: anyone can plant one in /tmp. */
+static bool is_work_tree(const char *folder, uid_t cwd_owner)
+{
+    AUTO(drop_memory) char *git = must_format("%s/.git", folder);
+    struct stat status;
+    return lstat(git, &status) == 0 && (status.st_uid == geteuid() || status.st_uid == cwd_owner);
+}
+
+/* A repository of dotfiles in the home does not make the home everyone's project. */
+static char *find_project(const char *cwd, const char *home)
+{
+    AUTO(drop_memory) char *real_home = realpath(home, NULL);
+    AUTO(drop_memory) char *folder = must_copy(cwd);
+    struct stat status;
+    uid_t cwd_owner = stat(cwd, &status) == 0 ? status.st_uid : geteuid();
+    while (folder[0] != '\0' && (real_home == NULL || !path_is_within(real_home, folder))) {
+        if (is_work_tree(folder, cwd_owner))
+            return TAKE(folder);
+        *strrchr(folder, '/') = '\0';
+    }
+    return must_copy(cwd);
+}
+
+bool places_find(struct places *out, struct error *err)
+{
+    const char *home = find_home();
+    if (home == NULL)
+        return error_set(err, ERR_CONFIG, "cannot find your home; set HOME to its absolute path");
+    out->home = must_copy(home);
+    out->cwd = getcwd(NULL, 0);
+    if (out->cwd == NULL)
+        return error_system(err, "cannot find the current folder; change to one that exists");
+    out->config = find_own_folder(out, "XDG_CONFIG_HOME", ".config");
+    out->state = find_own_folder(out, "XDG_STATE_HOME", ".local/state");
+    out->project = find_project(out->cwd, out->home);
+    return true;
+}
+
+void places_free(struct places *places)
+{
+    free(places->home);
+    free(places->config);
+    free(places->state);
+    free(places->cwd);
+    free(places->project);
+    *places = (struct places){ 0 };
+}
+
+bool places_make_state(const struct places *places, struct error *err)
+{
+    struct stat status;
+    if (!folder_make(places->state, err))
+        return false;
+    if (stat(places->state, &status) != 0)
+        return error_system(err, "cannot use %s for Postern's state", places->state);
+    if (!S_ISDIR(status.st_mode) || status.st_uid != geteuid())
+        return error_set(err, ERR_SYSTEM,
+                         "%s is not a folder of yours; set POSTERN_HOME to one that is",
+                         places->state);
+    if ((status.st_mode & 077) != 0 && chmod(places->state, 0700) != 0)
+        return error_system(err, "cannot make %s private", places->state);
+    return true;
+}
+
+char *places_audit_log(const struct places *places)
+{
+    return must_format("%s/audit.db", places->state);
+}

@@ -1,0 +1,18 @@
+/* policy_options.h - the options that `run`, `serve` and `check` share, and the layers below. */
+#pragma once
+
+#include "cli/options.h"
+#include "cli/places.h"
+#include "rules/policy.h"
+
+struct policy_options {
+    const char *file;
+    struct strings allow, deny, secret;
+};
+
+extern const struct option_spec policy_option_specs[];
+
+/* Reads the layers, then adds the options. Reads no secret. Returns NULL with an ERR_CONFIG. */
+struct policy *policy_options_load(const struct policy_options *options,
+                                   const struct places *places, struct error *err);
+void policy_options_free(struct policy_options *options);

@@ -1,0 +1,23 @@
+/* record.h - what the audit log says of one request, tunnel or refused connection. */
+#pragma once
+
+#include "base/address.h"
+
+/* Stored as these numbers. */
+enum via { VIA_HTTP = 1, VIA_CONNECT = 2, VIA_SOCKS5 = 3, VIA_CAPTURE = 4, VIA_HOST_PORT = 5 };
+
+/* It borrows all of its text. NULL, an empty slice, and a port or status of 0 do not apply. */
+struct audit_record {
+    int64_t time_ms; /* when it began, since 1970 */
+    enum via via;
+    const char *host;
+    uint16_t port;
+    bool has_address;
+    struct address address;
+    struct slice method, path; /* a hostile client's bytes; the path has no query */
+    uint16_t status;
+    bool allowed;
+    const char *reason, *rule, *credential;
+    uint64_t bytes_up, bytes_down;
+    int64_t duration_ms;
+};

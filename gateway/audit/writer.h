@@ -1,0 +1,35 @@
+/* writer.h - appends records to the audit log, in batches, from a thread of its own. */
+#pragma once
+
+#include "base/error.h"
+#include "gateway/audit/record.h"
+
+/* Stored once for all of a writer's records. NULL does not apply. */
+struct audit_run {
+    const char *name, *user, *machine, *project, *command, *policy_hash, *grants;
+};
+
+struct audit;
+
+/* Copies its arguments. The thread starts, and the file is opened, on first use. */
+struct audit *audit_new(const char *path, const struct audit_run *run);
+
+/* Commits all that was submitted, and frees the writer. Fails if records could not be stored. */
+MUST_USE bool audit_close(struct audit *audit, struct error *err);
+
+/* Call before letting anything pass. It is one atomic read while all is well; it waits while the
+ * file is being opened or the backlog is full; and it fails while the log cannot be written. */
+MUST_USE bool audit_admit(struct audit *audit, struct error *err);
+
+/* One thread's way in, so that workers share no lock. The audit owns it. */
+struct audit_queue;
+struct audit_queue *audit_queue_new(struct audit *audit);
+
+/* A submitted record is committed within this time, while the file is healthy. */
+enum { AUDIT_COMMIT_MS = 80 };
+
+/* Shows a record while it is still going on. Returns a ticket, never 0, for audit_submit(). */
+uint64_t audit_announce(struct audit_queue *queue, const struct audit_record *record);
+
+/* Adds a finished record. `ticket` is 0 unless it was announced. */
+void audit_submit(struct audit_queue *queue, const struct audit_record *record, uint64_t ticket);

@@ -1,0 +1,59 @@
+/* gateway.h - the gateway as the commands see it. Call all of these from one thread. */
+#pragma once
+
+#include "ca/authority.h"
+#include "gateway/audit/writer.h"
+#include "gateway/credentials/secrets.h"
+
+/* All of these must outlive the gateway. */
+struct gateway_config {
+    const struct policy *policy;
+    const struct secrets *secrets;
+    struct authority *authority;
+    struct audit *audit;
+    unsigned workers;
+};
+
+enum door {
+    DOOR_PROXY,   /* a listening socket for HTTP proxy requests, CONNECT and SOCKS5 */
+    DOOR_CAPTURE, /* a listening socket that nftables redirects connections to */
+    DOOR_DNS,     /* the stub's UDP socket, or its listening TCP socket */
+};
+
+struct gateway;
+
+struct gateway *gateway_new(const struct gateway_config *config);
+
+/* Before gateway_start(). The gateway owns the descriptor from here on. */
+void gateway_add_door(struct gateway *gateway, enum door door, int fd);
+
+/* Starts the workers' threads, with every signal blocked in them. */
+MUST_USE bool gateway_start(struct gateway *gateway, struct error *err);
+
+/* Ends every connection, submits its record, and waits for the workers. Safe twice. */
+void gateway_stop(struct gateway *gateway);
+
+/* Denials that were alike. */
+struct denial_tally {
+    char *what;    /* such as "example.org:443" or "POST api.example.org/v1/upload" */
+    char *reason;  /* the log's code */
+    char *command; /* that would allow it, or "" */
+    uint64_t count;
+};
+
+struct denial_summary {
+    const struct denial_tally *tallies; /* the first few kinds, in the order first seen */
+    size_t tally_count;
+    uint64_t others; /* denials that are in none of them */
+};
+
+/* After gateway_stop(). The gateway owns the result. */
+struct denial_summary gateway_denials(const struct gateway *gateway);
+
+/* Stops it first, if need be. */
+void gateway_free(struct gateway *gateway);
+
+static inline void drop_gateway(struct gateway **gateway)
+{
+    gateway_free(*gateway);
+}

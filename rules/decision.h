@@ -1,0 +1,62 @@
+/* decision.h - the one decision that every route meets in. No I/O, and safe from any thread. */
+#pragma once
+
+#include "rules/policy.h"
+
+struct question {
+    const struct destination *destination;
+    /* Both empty to ask about a connection whose requests have not been seen yet. */
+    struct slice method;
+    struct slice path;     /* as it will be forwarded, without the query; "*" for OPTIONS * */
+    bool is_tls;           /* the request will reach the origin over verified TLS */
+    bool overrides_method; /* it has X-HTTP-Method-Override, or a field of that kind */
+};
+
+enum reason {
+    REASON_LISTED, /* the only one that allows */
+    REASON_UNLISTED,
+    REASON_DENY_RULE,
+    REASON_AMBIGUOUS_PATH,
+    REASON_METHOD_OVERRIDE,
+    REASON_PRIVATE_ADDRESS,   /* needs `private`, a pin or an address rule */
+    REASON_FORBIDDEN_ADDRESS, /* never dialled */
+};
+
+/* Its pointers are borrowed from the policy. */
+struct decision {
+    enum reason reason;
+    const char *rule;  /* the deciding rule's text, or NULL */
+    const char *place; /* of that rule: FILE:LINE, or the option that gave it */
+    /* For a connection: a method, path, credential or `inspect` needs each request read. */
+    bool needs_requests;
+    bool may_be_private;
+    const struct credential *credential; /* to inject: never without TLS, never on TRACE */
+};
+
+static inline bool decision_allows(const struct decision *decision)
+{
+    return decision->reason == REASON_LISTED;
+}
+
+/* Where the address is known without asking DNS, as for a literal or a pin, it is guarded too. */
+struct decision policy_decide(const struct policy *policy, const struct question *question);
+
+/* What only the gateway knows about an address and port. */
+enum ownership { OWNED_BY_OTHERS, OWNED_BY_THIS_HOST, OWNED_BY_OUR_LISTENER };
+
+/* The address guard. Returns `allowed` if its destination may be reached at `address`, and
+ * otherwise the denial. */
+struct decision policy_guard(const struct policy *policy, const struct question *question,
+                             const struct decision *allowed, const struct address *address,
+                             enum ownership ownership);
+
+/* The short code in replies and in the log, such as "unlisted". */
+const char *reason_code(enum reason reason);
+
+/* For a denial. Adds the command line that would allow it, or nothing when there is none. */
+void decision_add_command(const struct question *question, const struct decision *decision,
+                          struct buffer *out);
+
+/* For a denial. Adds one sentence in ASCII that a person or a model can act on. */
+void decision_add_remedy(const struct question *question, const struct decision *decision,
+                         struct buffer *out);

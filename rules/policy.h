@@ -1,0 +1,45 @@
+/* policy.h - everything that the user decided. Once loaded, it never changes. */
+#pragma once
+
+#include "base/strings.h"
+#include "rules/host.h"
+
+struct policy;
+
+/* Where a secret comes from and how it is sent. Its value is the gateway's business. */
+struct credential {
+    size_t index; /* its position among the policy's credentials */
+    char *name;
+    char *place; /* FILE:LINE, or the option that gave it */
+    enum { SOURCE_ENV, SOURCE_FILE } source;
+    char *from;     /* the variable's name, or the file's absolute path */
+    char *variable; /* holds the placeholder for the client; may be NULL */
+    enum { SCHEME_BEARER, SCHEME_HEADER } scheme;
+    char *header; /* the field that carries it: "Authorization" for a bearer token */
+};
+
+struct network_settings {
+    struct endpoint *dns; /* none means the host's resolv.conf */
+    size_t dns_count;
+    struct strings ca_files; /* absolute */
+};
+
+size_t policy_credential_count(const struct policy *policy);
+const struct credential *policy_credential(const struct policy *policy, size_t index);
+const struct network_settings *policy_network(const struct policy *policy);
+
+/* The address that `network.hosts` gives a name, or NULL. */
+const struct address *policy_pin(const struct policy *policy, const struct host *host);
+
+/* The absolute paths of the files that it was read from. */
+const struct strings *policy_files(const struct policy *policy);
+
+/* Adds the effective policy, as JSON that loads as the same policy. */
+void policy_add_json(const struct policy *policy, struct buffer *out);
+
+void policy_free(struct policy *policy);
+
+static inline void drop_policy(struct policy **policy)
+{
+    policy_free(*policy);
+}

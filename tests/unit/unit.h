@@ -1,0 +1,13 @@
+/* unit.h - cmocka, with the headers that it needs before it. */
+#pragma once
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#include "base/macros.h"
+
+#define TEST(name) static void name(UNUSED void **state)

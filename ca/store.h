@@ -8,3 +8,6 @@ struct authority *authority_open(const char *folder, struct error *err);
 
 /* Replaces it with a new one. */
 struct authority *authority_rotate(const char *folder, struct error *err);
+
+/* The file that holds it, key included. The caller frees the path. */
+char *authority_path(const char *folder);

@@ -1,0 +1,117 @@
+#include "gateway/audit/batch.h"
+
+#include "base/cursor.h"
+
+#define ELLIPSIS "\xe2\x80\xa6"
+
+static uint16_t packed_length(struct slice text, size_t limit)
+{
+    return (uint16_t)(text.len <= limit ? text.len : limit + strlen(ELLIPSIS));
+}
+
+static uint8_t *pack_text(uint8_t *to, struct slice text, size_t limit)
+{
+    if (text.len <= limit)
+        return text.len > 0 ? mempcpy(to, text.ptr, text.len) : to;
+    return mempcpy(mempcpy(to, text.ptr, limit), ELLIPSIS, strlen(ELLIPSIS));
+}
+
+static size_t limit_of(enum route_text text)
+{
+    return text == ROUTE_METHOD ? AUDIT_METHOD_MAX : AUDIT_TEXT_MAX;
+}
+
+static struct route route_of(const struct audit_record *record)
+{
+    struct route route = {
+        .numbers = { .has_address = record->has_address,
+                     .port = record->port,
+                     .via = (uint16_t)record->via,
+                     .allowed = record->allowed },
+        .texts = { [ROUTE_HOST] = slice_of(record->host),
+                   [ROUTE_METHOD] = record->method,
+                   [ROUTE_REASON] = slice_of(record->reason),
+                   [ROUTE_RULE] = slice_of(record->rule),
+                   [ROUTE_CREDENTIAL] = slice_of(record->credential) },
+    };
+    if (record->has_address)
+        route.numbers.address = record->address;
+    for (int i = 0; i < ROUTE_TEXTS; i++)
+        route.numbers.lengths[i] = packed_length(route.texts[i], limit_of(i));
+    return route;
+}
+
+bool batch_add(struct buffer *batch, const struct audit_record *record, enum phase phase,
+               uint64_t sequence, uint64_t ticket)
+{
+    struct route route = route_of(record);
+    struct entry_numbers numbers = {
+        .sequence = sequence,
+        .ticket = ticket,
+        .time_ms = record->time_ms,
+        .duration_ms = record->duration_ms,
+        .bytes_up = record->bytes_up,
+        .bytes_down = record->bytes_down,
+        .status = record->status,
+        .phase = (uint16_t)phase,
+        .route_length = sizeof route.numbers,
+        .path_length = packed_length(record->path, AUDIT_PATH_MAX),
+    };
+    for (int i = 0; i < ROUTE_TEXTS; i++)
+        numbers.route_length += route.numbers.lengths[i];
+
+    size_t size = sizeof numbers + numbers.route_length + numbers.path_length;
+    uint8_t *to = buffer_reserve(batch, size);
+    if (to == NULL) {
+        batch->failed = false;
+        return false;
+    }
+    to = mempcpy(to, &numbers, sizeof numbers);
+    to = mempcpy(to, &route.numbers, sizeof route.numbers);
+    for (int i = 0; i < ROUTE_TEXTS; i++)
+        to = pack_text(to, route.texts[i], limit_of(i));
+    pack_text(to, record->path, AUDIT_PATH_MAX);
+    buffer_commit(batch, size);
+    return true;
+}
+
+static void unpack(struct cursor *from, void *to, size_t size)
+{
+    struct slice bytes = cursor_take(from, size);
+    CHECK(bytes.ptr != NULL);
+    memcpy(to, bytes.ptr, size);
+}
+
+static uint64_t first_sequence(struct slice batch)
+{
+    uint64_t sequence;
+    unpack(&(struct cursor){ batch }, &sequence, sizeof sequence);
+    return sequence;
+}
+
+bool batch_take_oldest(struct slice *batches, size_t count, struct entry *out)
+{
+    struct slice *oldest = NULL;
+    for (size_t i = 0; i < count; i++)
+        if (batches[i].len > 0 &&
+            (oldest == NULL || first_sequence(batches[i]) < first_sequence(*oldest)))
+            oldest = &batches[i];
+    if (oldest == NULL)
+        return false;
+    struct cursor from = { *oldest };
+    unpack(&from, &out->numbers, sizeof out->numbers);
+    out->route = cursor_take(&from, out->numbers.route_length);
+    out->path = cursor_take(&from, out->numbers.path_length);
+    *oldest = from.rest;
+    return true;
+}
+
+struct route route_unpack(struct slice packed)
+{
+    struct route route;
+    struct cursor from = { packed };
+    unpack(&from, &route.numbers, sizeof route.numbers);
+    for (int i = 0; i < ROUTE_TEXTS; i++)
+        route.texts[i] = cursor_take(&from, route.numbers.lengths[i]);
+    return route;
+}

@@ -1,0 +1,58 @@
+/* batch.h - records packed into a buffer, on their way from a worker to the file. No I/O. */
+#pragma once
+
+#include "base/buffer.h"
+#include "gateway/audit/record.h"
+
+/* Stored as these numbers. */
+enum phase { PHASE_WHOLE = 0, PHASE_START = 1, PHASE_END = 2 };
+
+/* Longer text is cut, and gets an ellipsis. */
+enum { AUDIT_PATH_MAX = 1024, AUDIT_METHOD_MAX = 32, AUDIT_TEXT_MAX = 1024 };
+
+/* What is particular to one entry. */
+struct entry_numbers {
+    uint64_t sequence;
+    uint64_t ticket; /* the sequence number of a long record's start, or 0 */
+    int64_t time_ms, duration_ms;
+    uint64_t bytes_up, bytes_down;
+    uint16_t status, phase;
+    uint16_t route_length, path_length;
+};
+
+/* It borrows from the batch. */
+struct entry {
+    struct entry_numbers numbers;
+    struct slice route; /* packed: equal routes are equal bytes */
+    struct slice path;
+};
+
+enum route_text {
+    ROUTE_HOST,
+    ROUTE_METHOD,
+    ROUTE_REASON,
+    ROUTE_RULE,
+    ROUTE_CREDENTIAL,
+    ROUTE_TEXTS
+};
+
+/* What many entries share: where they went, how, and on whose word. It has no padding. */
+struct route_numbers {
+    struct address address;
+    uint16_t has_address, port, via, allowed;
+    uint16_t lengths[ROUTE_TEXTS];
+};
+
+struct route {
+    struct route_numbers numbers;
+    struct slice texts[ROUTE_TEXTS];
+};
+
+/* Allocates only to grow the batch. When that fails, the batch stays as it was. */
+MUST_USE bool batch_add(struct buffer *batch, const struct audit_record *record, enum phase phase,
+                        uint64_t sequence, uint64_t ticket);
+
+/* Takes the entry with the lowest sequence number from the front of one of the batches. */
+MUST_USE bool batch_take_oldest(struct slice *batches, size_t count, struct entry *out);
+
+struct route route_unpack(struct slice packed);

@@ -1,0 +1,150 @@
+#include "gateway/audit/database.h"
+
+#include <string.h>
+
+#define APPLICATION_ID 1347638350 /* "PSTN" */
+#define SCHEMA_VERSION 1
+#define QUOTE(text) #text
+#define NUMBER(macro) QUOTE(macro)
+
+#define APPEND_ONLY(table)                                             \
+    "CREATE TRIGGER " table "_never_change BEFORE UPDATE ON " table    \
+    " BEGIN SELECT RAISE(ABORT, 'the audit log is append-only'); END;" \
+    "CREATE TRIGGER " table "_never_go BEFORE DELETE ON " table        \
+    " BEGIN SELECT RAISE(ABORT, 'the audit log is append-only'); END;"
+
+/* docs/audit.md describes it. Each writer interns its own routes, so storing one needs neither an
+ * index nor a search, and all that a run left behind carries that run's id. */
+// clang-format off
+static const char schema[] =
+    "BEGIN IMMEDIATE;"
+    "CREATE TABLE writers (\n"
+    "  id INTEGER PRIMARY KEY, uid BLOB NOT NULL UNIQUE, time_ms INTEGER NOT NULL,\n"
+    "  run TEXT, user TEXT, machine TEXT, project TEXT,\n"
+    "  command TEXT, policy_hash TEXT, grants TEXT);"
+    "CREATE TABLE routes (\n"
+    "  id INTEGER PRIMARY KEY, writer INTEGER NOT NULL,\n"
+    "  via INTEGER, port INTEGER, address TEXT, allowed INTEGER NOT NULL,\n"
+    "  host TEXT, method TEXT, reason TEXT, rule TEXT, credential TEXT,\n"
+    "  client TEXT, program TEXT, country TEXT, asn INTEGER, model TEXT);"
+    "CREATE TABLE entries (\n"
+    "  id INTEGER PRIMARY KEY, writer INTEGER, sequence INTEGER, phase INTEGER, ticket INTEGER,\n"
+    "  time_ms INTEGER, route INTEGER, status INTEGER,\n"
+    "  bytes_up INTEGER, bytes_down INTEGER, duration_ms INTEGER, path TEXT,\n"
+    "  count INTEGER DEFAULT 1, tokens_in INTEGER, tokens_out INTEGER);"
+    "CREATE INDEX long_entries ON entries (writer, ticket, phase) WHERE ticket IS NOT NULL;"
+    "CREATE VIEW records AS SELECT\n"
+    "  s.id AS id, strftime('%Y-%m-%dT%H:%M:%fZ', s.time_ms / 1000.0, 'unixepoch') AS time,\n"
+    "  w.run, r.client, r.program, w.user, w.machine, w.project,\n"
+    "  CASE r.via WHEN 1 THEN 'http' WHEN 2 THEN 'connect' WHEN 3 THEN 'socks5'\n"
+    "    WHEN 4 THEN 'capture' WHEN 5 THEN 'host-port' END AS via,\n"
+    "  r.host, r.port, r.address, r.country, r.asn, r.method,\n"
+    "  coalesce(e.path, s.path) AS path, coalesce(e.status, s.status) AS status,\n"
+    "  CASE WHEN r.allowed THEN 'allow' ELSE 'deny' END AS verdict,\n"
+    "  r.reason, r.rule, r.credential,\n"
+    "  coalesce(e.bytes_up, s.bytes_up) AS bytes_up,\n"
+    "  coalesce(e.bytes_down, s.bytes_down) AS bytes_down,\n"
+    "  coalesce(e.duration_ms, s.duration_ms) AS duration_ms, s.count, r.model,\n"
+    "  coalesce(e.tokens_in, s.tokens_in) AS tokens_in,\n"
+    "  coalesce(e.tokens_out, s.tokens_out) AS tokens_out,\n"
+    "  s.time_ms, s.writer, s.sequence, coalesce(e.id, s.id) AS last_entry\n"
+    "FROM entries s\n"
+    "LEFT JOIN entries e ON e.writer = s.writer AND e.ticket = s.ticket AND e.phase = 2\n"
+    "LEFT JOIN routes r ON r.id = coalesce(e.route, s.route)\n"
+    "LEFT JOIN writers w ON w.id = s.writer\n"
+    "WHERE s.phase <> 2;"
+    APPEND_ONLY("writers") APPEND_ONLY("routes") APPEND_ONLY("entries")
+    "PRAGMA application_id = " NUMBER(APPLICATION_ID) ";"
+    "PRAGMA user_version = " NUMBER(SCHEMA_VERSION) ";"
+    "COMMIT";
+// clang-format on
+
+int database_open(const char *path, bool writable, sqlite3 **db)
+{
+    int flags = SQLITE_OPEN_NOMUTEX | (writable ? SQLITE_OPEN_READWRITE : SQLITE_OPEN_READONLY);
+    int code = sqlite3_open_v2(path, db, flags, NULL);
+    if (code != SQLITE_OK)
+        return code;
+    sqlite3_db_config(*db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+    sqlite3_db_config(*db, SQLITE_DBCONFIG_DEFENSIVE, 1, NULL);
+    sqlite3_db_config(*db, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
+    return SQLITE_OK;
+}
+
+/* Its statement stays open, so that later ones see the same state of the file. */
+static int read_number(sqlite3 *db, const char *sql, sqlite3_stmt **statement, int *number)
+{
+    int code = sqlite3_prepare_v2(db, sql, -1, statement, NULL);
+    if (code != SQLITE_OK || (code = sqlite3_step(*statement)) != SQLITE_ROW)
+        return code;
+    *number = sqlite3_column_int(*statement, 0);
+    return SQLITE_OK;
+}
+
+int database_identify(sqlite3 *db, bool *is_empty)
+{
+    static const char *const questions[] = { "PRAGMA application_id", "PRAGMA user_version",
+                                             "SELECT count(*) FROM sqlite_schema" };
+    sqlite3_stmt *statements[COUNT(questions)] = { 0 };
+    int answers[COUNT(questions)] = { 0 }, code = SQLITE_OK;
+    for (size_t i = 0; i < COUNT(questions) && code == SQLITE_OK; i++)
+        code = read_number(db, questions[i], &statements[i], &answers[i]);
+    for (size_t i = 0; i < COUNT(questions); i++)
+        sqlite3_finalize(statements[i]);
+
+    int application = answers[0], version = answers[1], objects = answers[2];
+    *is_empty = application == 0 && version == 0 && objects == 0;
+    if (application == APPLICATION_ID && version > SCHEMA_VERSION)
+        return DATABASE_NEWER;
+    if (code != SQLITE_OK || *is_empty)
+        return code;
+    return application == APPLICATION_ID && version == SCHEMA_VERSION ? SQLITE_OK
+                                                                      : DATABASE_FOREIGN;
+}
+
+int database_create_schema(sqlite3 *db)
+{
+    /* auto_vacuum can be chosen only now, and only before the journal mode. */
+    int code = sqlite3_exec(db, "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL", NULL,
+                            NULL, NULL);
+    return code == SQLITE_OK ? sqlite3_exec(db, schema, NULL, NULL, NULL) : code;
+}
+
+#define MOVE_ASIDE "move it away with its -wal and -shm files, and a new log will start"
+
+static const char *advice_for(int code)
+{
+    switch (code) {
+    case DATABASE_NEWER:
+        return "a newer Postern wrote it; upgrade this one, or set POSTERN_HOME to another folder";
+    case DATABASE_FOREIGN:
+    case SQLITE_NOTADB:
+        return "it is not a Postern audit log, or is damaged; " MOVE_ASIDE;
+    case SQLITE_CORRUPT:
+        return "it is damaged; " MOVE_ASIDE;
+    case SQLITE_BUSY:
+        return "another process keeps it locked; resume or end that process, which `lslocks` names";
+    case SQLITE_FULL:
+        return "the disk is full; free some space";
+    case SQLITE_READONLY:
+        return "it is read-only; check its owner, its mode and its file system";
+    default:
+        return NULL;
+    }
+}
+
+bool database_explain(sqlite3 *db, int code, const char *verb, const char *path, struct error *err)
+{
+    const char *advice = advice_for(code);
+    if (advice != NULL)
+        return error_set(err, ERR_SYSTEM, "cannot %s the audit log %s: %s", verb, path, advice);
+    int cause = db != NULL ? sqlite3_system_errno(db) : 0;
+    if (code == SQLITE_IOERR || code == SQLITE_CANTOPEN)
+        return error_set(err, ERR_SYSTEM,
+                         "cannot %s the audit log %s: %s; check its folder, its disk and this "
+                         "process's limits",
+                         verb, path, cause != 0 ? strerror(cause) : sqlite3_errstr(code));
+    bool is_current = db != NULL && sqlite3_errcode(db) == code;
+    return error_set(err, ERR_SYSTEM, "cannot %s the audit log %s: %s; if this lasts, " MOVE_ASIDE,
+                     verb, path, is_current ? sqlite3_errmsg(db) : sqlite3_errstr(code));
+}

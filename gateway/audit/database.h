@@ -1,0 +1,27 @@
+/* database.h - the audit log's SQLite file: its schema, its identity, and what can go wrong. */
+#pragma once
+
+#include <sqlite3.h>
+
+#include "base/error.h"
+
+/* Opens a file that exists. *db is set even on failure, and the caller closes it. The connection
+ * is for one thread, and closing it never checkpoints. Returns SQLite's result code. */
+int database_open(const char *path, bool writable, sqlite3 **db);
+
+/* Two failures beside SQLite's own. */
+enum { DATABASE_FOREIGN = -1, DATABASE_NEWER = -2 };
+
+/* SQLITE_OK for a log of this version, and for a file with nothing in it yet. */
+int database_identify(sqlite3 *db, bool *is_empty);
+
+/* For an empty file. */
+int database_create_schema(sqlite3 *db);
+
+/* Explains a failure's `code`. `verb` is "read" or "write". Returns false. */
+bool database_explain(sqlite3 *db, int code, const char *verb, const char *path, struct error *err);
+
+static inline void drop_statement(sqlite3_stmt **statement)
+{
+    sqlite3_finalize(*statement);
+}

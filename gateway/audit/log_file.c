@@ -1,0 +1,199 @@
+#include "gateway/audit/log_file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/files.h"
+#include "base/memory.h"
+#include "base/strings.h"
+#include "gateway/audit/database.h"
+#include "gateway/audit/inserter.h"
+
+enum {
+    PATIENCE_MS = 40, /* for a lock, in one attempt */
+    READER_PATIENCE_MS = 2,
+    LOCK_POLL_US = 500,
+    /* The first process to open the file reads the whole write-ahead log, so it stays short. */
+    WAL_PAGES_DUE = 256,
+    WAL_PAGES_OVERDUE = 1024,
+};
+
+struct log_file {
+    char *path, *lock_path, *wal_path, *shm_path;
+    struct audit_run run; /* borrows from `texts` */
+    struct strings texts;
+    struct writer_uid uid;
+    int lock;    /* -1 until it is needed */
+    sqlite3 *db; /* NULL until it is needed, and after a failure */
+    struct inserter *inserter;
+    int wal_pages;
+};
+
+static const char *keep_text(struct log_file *file, const char *text)
+{
+    if (text == NULL)
+        return NULL;
+    strings_add(&file->texts, text);
+    return file->texts.items[file->texts.count - 1];
+}
+
+struct log_file *log_file_new(const char *path, const struct audit_run *run)
+{
+    struct log_file *file = must_alloc(sizeof *file);
+    file->path = must_copy(path);
+    file->lock_path = must_format("%s-lock", path);
+    file->wal_path = must_format("%s-wal", path);
+    file->shm_path = must_format("%s-shm", path);
+    file->run.name = keep_text(file, run->name);
+    file->run.user = keep_text(file, run->user);
+    file->run.machine = keep_text(file, run->machine);
+    file->run.project = keep_text(file, run->project);
+    file->run.command = keep_text(file, run->command);
+    file->run.policy_hash = keep_text(file, run->policy_hash);
+    file->run.grants = keep_text(file, run->grants);
+    file->lock = -1;
+    CHECK(getrandom(&file->uid, sizeof file->uid, 0) == sizeof file->uid);
+    return file;
+}
+
+/* Rolls back what is open, and lets go of the lock. */
+static void disconnect(struct log_file *file)
+{
+    inserter_free(TAKE(file->inserter));
+    sqlite3_close(TAKE(file->db));
+    drop_fd(&file->lock);
+}
+
+void log_file_free(struct log_file *file)
+{
+    disconnect(file);
+    strings_free(&file->texts);
+    free(file->path);
+    free(file->lock_path);
+    free(file->wal_path);
+    free(file->shm_path);
+    free(file);
+}
+
+/* Before 3.51.3, SQLite can corrupt a file that one process writes while another checkpoints it
+ * (the "WAL-reset bug"). So every write and checkpoint holds a lock of our own. */
+static bool take_lock(struct log_file *file, int patience_ms)
+{
+    if (file->lock < 0)
+        file->lock = open(file->lock_path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
+    int64_t deadline = clock_steady_ms() + patience_ms;
+    while (file->lock >= 0) {
+        if (flock(file->lock, LOCK_EX | LOCK_NB) == 0)
+            return true;
+        if (errno != EWOULDBLOCK || clock_steady_ms() >= deadline)
+            break;
+        usleep(LOCK_POLL_US);
+    }
+    return false;
+}
+
+/* SQLite would create it readable by all. It gives its side files the same mode. */
+static bool create_if_missing(const struct log_file *file)
+{
+    struct stat status;
+    if (lstat(file->path, &status) == 0)
+        return true;
+    /* Side files without their log belong to one that was removed, and may still be in use. */
+    if (errno != ENOENT || (unlink(file->wal_path) != 0 && errno != ENOENT) ||
+        (unlink(file->shm_path) != 0 && errno != ENOENT))
+        return false;
+    return mknod(file->path, S_IFREG | 0600, 0) == 0;
+}
+
+static int note_wal_size(void *file, UNUSED sqlite3 *db, UNUSED const char *name, int pages)
+{
+    ((struct log_file *)file)->wal_pages = pages;
+    return SQLITE_OK;
+}
+
+static int run_sql(const struct log_file *file, const char *sql)
+{
+    return sqlite3_exec(file->db, sql, NULL, NULL, NULL);
+}
+
+static int connect_database(struct log_file *file)
+{
+    int code = database_open(file->path, true, &file->db);
+    if (code != SQLITE_OK)
+        return code;
+    sqlite3_busy_timeout(file->db, PATIENCE_MS);
+    sqlite3_wal_hook(file->db, note_wal_size, file); /* in place of SQLite's own checkpoints */
+    bool is_empty;
+    if ((code = database_identify(file->db, &is_empty)) != SQLITE_OK)
+        return code;
+    /* A commit then outlives the process without waiting for the disk. Appending needs no cache. */
+    code = run_sql(file, "PRAGMA synchronous = NORMAL; PRAGMA cache_size = 128");
+    if (code != SQLITE_OK)
+        return code;
+    return is_empty ? database_create_schema(file->db) : run_sql(file, "PRAGMA journal_mode = WAL");
+}
+
+static int commit(struct log_file *file, struct slice *batches, size_t count)
+{
+    int code = file->db == NULL ? connect_database(file) : SQLITE_OK;
+    if (code == SQLITE_OK)
+        code = run_sql(file, "BEGIN IMMEDIATE");
+    if (code == SQLITE_OK && file->inserter == NULL)
+        code = inserter_new(file->db, &file->uid, &file->run, &file->inserter);
+    if (code == SQLITE_OK)
+        code = inserter_add(file->inserter, batches, count);
+    return code == SQLITE_OK ? run_sql(file, "COMMIT") : code;
+}
+
+/* Records written to a file that was removed or renamed would never be seen. */
+static bool has_moved(const struct log_file *file)
+{
+    int moved = 0;
+    sqlite3_file_control(file->db, "main", SQLITE_FCNTL_HAS_MOVED, &moved);
+    return moved != 0;
+}
+
+enum append_result log_file_append(struct log_file *file, struct slice *batches, size_t count,
+                                   struct error *err)
+{
+    if (file->db != NULL && has_moved(file))
+        disconnect(file);
+    if (!take_lock(file, PATIENCE_MS) || (file->db == NULL && !create_if_missing(file))) {
+        if (errno == EWOULDBLOCK) {
+            database_explain(NULL, SQLITE_BUSY, "write", file->path, err);
+            return APPEND_BUSY;
+        }
+        error_set(err, ERR_SYSTEM,
+                  "cannot write the audit log %s: %s; check its folder and its disk", file->path,
+                  strerror(errno));
+        disconnect(file);
+        return APPEND_FAILED;
+    }
+    int code = commit(file, batches, count);
+    if (code == SQLITE_OK) {
+        flock(file->lock, LOCK_UN);
+        return APPEND_DONE;
+    }
+    database_explain(file->db, code, "write", file->path, err);
+    disconnect(file);
+    return code == SQLITE_BUSY ? APPEND_BUSY : APPEND_FAILED;
+}
+
+void log_file_tidy(struct log_file *file, bool in_a_hurry)
+{
+    int due = in_a_hurry ? WAL_PAGES_OVERDUE : WAL_PAGES_DUE;
+    if (file->db == NULL || file->wal_pages < due || !take_lock(file, 0))
+        return;
+    /* Only truncation lasts: how far a checkpoint got is forgotten when the last process leaves.
+     * If a reader is in the way or the disk fails, the next commit brings another try. */
+    sqlite3_busy_timeout(file->db, READER_PATIENCE_MS);
+    sqlite3_wal_checkpoint_v2(file->db, "main", SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
+    sqlite3_busy_timeout(file->db, PATIENCE_MS);
+    file->wal_pages = 0;
+    flock(file->lock, LOCK_UN);
+}

@@ -1,0 +1,304 @@
+#include "gateway/audit/writer.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "gateway/audit/batch.h"
+#include "gateway/audit/log_file.h"
+
+enum {
+    GATHER_MS = AUDIT_COMMIT_MS / 2, /* the other half is for writing */
+    RETRY_MS = 250,
+    BUSY_LIMIT_MS = 3000,
+    QUEUE_FULL_BYTES = 1 << 20,   /* new requests wait */
+    QUEUE_LIMIT_BYTES = 32 << 20, /* only a long outage gets here; further records are lost */
+};
+
+enum health {
+    HEALTH_UNOPENED, /* requests wait */
+    HEALTH_GOOD,
+    HEALTH_BUSY,   /* another process has held the file for a short time; requests wait */
+    HEALTH_FAILED, /* audit->failure says why; requests are refused */
+};
+
+struct audit_queue {
+    struct audit *audit;
+    pthread_mutex_t lock; /* guards `filling`; the writer holds it only to swap the two */
+    struct buffer filling, taken;
+};
+
+struct audit {
+    atomic_bool admits;  /* healthy, and no queue is full */
+    atomic_bool pending; /* the thread knows that a queue has entries */
+    atomic_uint_fast64_t lost;
+
+    pthread_mutex_t lock; /* guards this group; taken before any queue's */
+    pthread_cond_t work, progress;
+    struct audit_queue **queues;
+    size_t queue_count;
+    enum health health;
+    struct error failure;
+    bool started, full, closing;
+
+    pthread_t thread;
+    struct log_file *file; /* this group is the thread's own */
+    struct slice *batches;
+    size_t batch_count;
+    int64_t busy_since_ms;
+
+    atomic_uint_fast64_t sequence; /* far from `admits`, whose cache line stays shared */
+};
+
+struct audit *audit_new(const char *path, const struct audit_run *run)
+{
+    struct audit *audit = must_alloc(sizeof *audit);
+    audit->file = log_file_new(path, run);
+    pthread_mutex_init(&audit->lock, NULL);
+    pthread_cond_init(&audit->work, NULL);
+    pthread_cond_init(&audit->progress, NULL);
+    return audit;
+}
+
+struct audit_queue *audit_queue_new(struct audit *audit)
+{
+    struct audit_queue *queue = must_alloc(sizeof *queue);
+    queue->audit = audit;
+    pthread_mutex_init(&queue->lock, NULL);
+    pthread_mutex_lock(&audit->lock);
+    *APPEND(audit->queues, audit->queue_count) = queue;
+    pthread_mutex_unlock(&audit->lock);
+    return queue;
+}
+
+/* From here to start_thread(), the caller holds audit->lock. */
+static void set_state(struct audit *audit, enum health health, bool full)
+{
+    audit->health = health;
+    audit->full = full;
+    audit->admits = health == HEALTH_GOOD && !full;
+    pthread_cond_broadcast(&audit->progress);
+}
+
+/* Ends early for a close, and for a full queue that writing would relieve. */
+static void pause_until(struct audit *audit, int64_t end_ms)
+{
+    struct timespec end = { end_ms / 1000, end_ms % 1000 * 1000000 };
+    while (!audit->closing && !(audit->full && audit->health == HEALTH_GOOD))
+        if (pthread_cond_clockwait(&audit->work, &audit->lock, CLOCK_MONOTONIC, &end) == ETIMEDOUT)
+            break;
+}
+
+/* Holds all queues at once, so that no later batch has an earlier sequence number. */
+static void take_batches(struct audit *audit)
+{
+    for (size_t i = 0; i < audit->queue_count; i++)
+        pthread_mutex_lock(&audit->queues[i]->lock);
+    audit->pending = false;
+    for (size_t i = 0; i < audit->queue_count; i++) {
+        struct audit_queue *queue = audit->queues[i];
+        struct buffer empty = queue->taken;
+        queue->taken = queue->filling;
+        queue->filling = empty;
+        pthread_mutex_unlock(&queue->lock);
+    }
+    set_state(audit, audit->health, false);
+}
+
+static void release_batches(struct audit *audit)
+{
+    for (size_t i = 0; i < audit->queue_count; i++) {
+        struct buffer *taken = &audit->queues[i]->taken;
+        buffer_consume(taken, buffer_length(taken));
+        if (taken->capacity > QUEUE_FULL_BYTES)
+            buffer_free(taken);
+    }
+}
+
+static enum health health_after(struct audit *audit, enum append_result result)
+{
+    if (result != APPEND_BUSY) {
+        audit->busy_since_ms = 0;
+        return result == APPEND_DONE ? HEALTH_GOOD : HEALTH_FAILED;
+    }
+    if (audit->busy_since_ms == 0)
+        audit->busy_since_ms = clock_steady_ms();
+    return clock_steady_ms() - audit->busy_since_ms < BUSY_LIMIT_MS ? HEALTH_BUSY : HEALTH_FAILED;
+}
+
+/* Lets go of audit->lock while it works on the file. */
+static void try_to_write(struct audit *audit)
+{
+    while (audit->batch_count < audit->queue_count)
+        (void)APPEND(audit->batches, audit->batch_count);
+    for (size_t i = 0; i < audit->batch_count; i++)
+        audit->batches[i] = buffer_bytes(&audit->queues[i]->taken);
+
+    struct error err = { 0 };
+    pthread_mutex_unlock(&audit->lock);
+    enum append_result result =
+        log_file_append(audit->file, audit->batches, audit->batch_count, &err);
+    pthread_mutex_lock(&audit->lock);
+    audit->failure = err;
+    set_state(audit, health_after(audit, result), audit->full);
+}
+
+/* Keeps trying. It gives up only when an attempt that began after the close has failed. */
+static bool write_batches(struct audit *audit)
+{
+    for (;;) {
+        bool is_last_chance = audit->closing;
+        try_to_write(audit);
+        if (audit->health == HEALTH_GOOD)
+            return true;
+        if (audit->health == HEALTH_FAILED && is_last_chance)
+            return false;
+        if (audit->health == HEALTH_FAILED)
+            pause_until(audit, clock_steady_ms() + RETRY_MS);
+    }
+}
+
+static void *run_writer(void *argument)
+{
+    struct audit *audit = argument;
+    pthread_mutex_lock(&audit->lock);
+    do {
+        take_batches(audit);
+        int64_t taken_ms = clock_steady_ms();
+        if (!write_batches(audit))
+            break;
+        release_batches(audit);
+
+        bool in_a_hurry = audit->closing;
+        pthread_mutex_unlock(&audit->lock);
+        log_file_tidy(audit->file, in_a_hurry);
+        pthread_mutex_lock(&audit->lock);
+
+        while (!audit->pending && !audit->closing)
+            pthread_cond_wait(&audit->work, &audit->lock);
+        /* One commit for each GATHER_MS at most; a lone record after a lull goes at once. */
+        pause_until(audit, taken_ms + GATHER_MS);
+    } while (audit->pending);
+    pthread_mutex_unlock(&audit->lock);
+    return NULL;
+}
+
+static void start_thread(struct audit *audit)
+{
+    if (audit->started)
+        return;
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    int cause = pthread_create(&audit->thread, NULL, run_writer, audit);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    audit->started = cause == 0;
+    if (cause != 0)
+        error_set(&audit->failure, ERR_SYSTEM,
+                  "cannot start the audit log's thread: %s; raise this process's limits",
+                  strerror(cause));
+    set_state(audit, cause == 0 ? HEALTH_UNOPENED : HEALTH_FAILED, audit->full);
+}
+
+bool audit_admit(struct audit *audit, struct error *err)
+{
+    if (atomic_load_explicit(&audit->admits, memory_order_relaxed))
+        return true;
+    pthread_mutex_lock(&audit->lock);
+    start_thread(audit);
+    while (!audit->admits && audit->health != HEALTH_FAILED)
+        pthread_cond_wait(&audit->progress, &audit->lock);
+    bool admitted = audit->admits || error_set(err, ERR_SYSTEM, "%s", audit->failure.text);
+    pthread_mutex_unlock(&audit->lock);
+    return admitted;
+}
+
+static void wake_writer(struct audit *audit, bool full)
+{
+    pthread_mutex_lock(&audit->lock);
+    audit->pending = true;
+    if (full)
+        set_state(audit, audit->health, true);
+    start_thread(audit);
+    pthread_mutex_unlock(&audit->lock);
+    pthread_cond_signal(&audit->work);
+}
+
+/* Returns the entry's sequence number. A lost entry uses one up too, so the gap shows. */
+static uint64_t enqueue(struct audit_queue *queue, const struct audit_record *record,
+                        enum phase phase, uint64_t ticket)
+{
+    struct audit *audit = queue->audit;
+    pthread_mutex_lock(&queue->lock);
+    uint64_t sequence = atomic_fetch_add_explicit(&audit->sequence, 1, memory_order_relaxed) + 1;
+    size_t length = buffer_length(&queue->filling);
+    if (length > QUEUE_LIMIT_BYTES || !batch_add(&queue->filling, record, phase, sequence,
+                                                 phase == PHASE_START ? sequence : ticket))
+        audit->lost++;
+    bool became_full =
+        length <= QUEUE_FULL_BYTES && buffer_length(&queue->filling) > QUEUE_FULL_BYTES;
+    bool is_expected = audit->pending;
+    pthread_mutex_unlock(&queue->lock);
+    if (became_full || !is_expected)
+        wake_writer(audit, became_full);
+    return sequence;
+}
+
+uint64_t audit_announce(struct audit_queue *queue, const struct audit_record *record)
+{
+    return enqueue(queue, record, PHASE_START, 0);
+}
+
+void audit_submit(struct audit_queue *queue, const struct audit_record *record, uint64_t ticket)
+{
+    enqueue(queue, record, ticket != 0 ? PHASE_END : PHASE_WHOLE, ticket);
+}
+
+/* Returns how many entries it still held. */
+static uint64_t queue_free(struct audit_queue *queue)
+{
+    struct slice batches[] = { buffer_bytes(&queue->taken), buffer_bytes(&queue->filling) };
+    uint64_t unwritten = 0;
+    for (struct entry entry; batch_take_oldest(batches, COUNT(batches), &entry);)
+        unwritten++;
+    buffer_free(&queue->filling);
+    buffer_free(&queue->taken);
+    pthread_mutex_destroy(&queue->lock);
+    free(queue);
+    return unwritten;
+}
+
+bool audit_close(struct audit *audit, struct error *err)
+{
+    if (audit == NULL)
+        return true;
+    pthread_mutex_lock(&audit->lock);
+    audit->closing = true;
+    if (audit->pending)
+        start_thread(audit);
+    pthread_mutex_unlock(&audit->lock);
+    pthread_cond_signal(&audit->work);
+    if (audit->started)
+        pthread_join(audit->thread, NULL);
+
+    uint64_t lost = audit->lost;
+    for (size_t i = 0; i < audit->queue_count; i++)
+        lost += queue_free(audit->queues[i]);
+    if (lost > 0)
+        error_set(err, ERR_SYSTEM, "%llu audit %s lost: %s", (unsigned long long)lost,
+                  lost == 1 ? "record was" : "records were",
+                  audit->health == HEALTH_FAILED
+                      ? audit->failure.text
+                      : "the backlog outgrew its memory while the log could not be written");
+    log_file_free(audit->file);
+    pthread_cond_destroy(&audit->work);
+    pthread_cond_destroy(&audit->progress);
+    pthread_mutex_destroy(&audit->lock);
+    free(audit->batches);
+    free(audit->queues);
+    free(audit);
+    return lost == 0;
+}

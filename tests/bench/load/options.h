@@ -1,0 +1,27 @@
+/* options.h - the load generator's command line. */
+#pragma once
+
+#include <netinet/in.h>
+#include <stdbool.h>
+
+enum proxy { PROXY_NONE, PROXY_HTTP, PROXY_CONNECT, PROXY_SOCKS5 };
+
+struct options {
+    enum proxy proxy;
+    struct sockaddr_in addr;
+    const char *url, *ca;
+    bool tls, close, sync;
+    int conns, hold;
+    double seconds;
+    char headers[2048];
+
+    /* Made from the above. */
+    char host[256];
+    int port;
+    char request[8192];
+};
+
+/* Exits on a bad command line. */
+void options_parse(int argc, char **argv, struct options *out);
+
+_Noreturn void die(const char *message);

@@ -1,0 +1,39 @@
+"""The kinds of traffic that are measured."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Workload:
+    name: str
+    role: str  # forward, tunnel, socks, intercept or sandbox
+    kind: str  # rate, bulk, latency, idle or start-up
+    tls: bool = False
+    close: bool = False
+    hold: int = 0
+
+    @property
+    def conns(self) -> int:
+        return 1 if self.kind in ("bulk", "latency") else 64
+
+
+WORKLOADS = [
+    Workload("forward", "forward", "rate"),
+    Workload("tunnel-new-tls", "tunnel", "rate", tls=True, close=True),
+    Workload("tunnel-new", "tunnel", "rate", close=True),
+    Workload("tunnel-bulk", "tunnel", "bulk"),
+    Workload("tunnel-bulk-tls", "tunnel", "bulk", tls=True),
+    Workload("socks-new", "socks", "rate", close=True),
+    Workload("socks-bulk", "socks", "bulk"),
+    Workload("intercept", "intercept", "rate", tls=True),
+    Workload("intercept-new", "intercept", "rate", tls=True, close=True),
+    Workload("intercept-bulk", "intercept", "bulk", tls=True),
+    Workload("forward-latency", "forward", "latency"),
+    Workload("tunnel-latency", "tunnel", "latency"),
+    Workload("socks-latency", "socks", "latency"),
+    Workload("intercept-latency", "intercept", "latency", tls=True),
+    Workload("tunnel-idle", "tunnel", "idle", hold=5000),
+    Workload("socks-idle", "socks", "idle", hold=5000),
+    Workload("intercept-idle", "intercept", "idle", tls=True, hold=1000),
+    Workload("start-up", "sandbox", "start-up"),
+]

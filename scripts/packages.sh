@@ -1,0 +1,38 @@
+# shellcheck shell=bash disable=SC2034
+# The Debian and Ubuntu packages that the project needs, and how to install the missing ones.
+# For other scripts to source.
+
+BUILD_PACKAGES=(gcc libc6-dev make cmake pkg-config libssl-dev libevent-dev libc-ares-dev
+    libsqlite3-dev libyaml-dev libjansson-dev libseccomp-dev libmnl-dev libnftnl-dev)
+DEMO_PACKAGES=(ca-certificates curl openssl python3)
+TEST_PACKAGES=(libcmocka-dev git nginx python3-cryptography python3-pytest python3-pytest-xdist)
+LINT_PACKAGES=(libcmocka-dev clang-format clang-tidy flake8 git mypy shellcheck)
+
+as_root() {
+    if ((EUID == 0)); then
+        "$@"
+    elif command -v sudo >/dev/null; then
+        sudo -- "$@"
+    else
+        echo "This step needs root, and sudo is not installed." >&2
+        return 1
+    fi
+}
+
+install_missing() {
+    local package missing=()
+    if ! command -v dpkg-query >/dev/null; then
+        echo "This is not Debian or Ubuntu. Assuming that it has the like of: $*" >&2
+        return
+    fi
+    for package; do
+        dpkg-query --show --showformat '${db:Status-Status}\n' "$package" 2>/dev/null |
+            grep -qx installed || missing+=("$package")
+    done
+    ((${#missing[@]} > 0)) || return 0
+    echo "Installing the missing packages: ${missing[*]}"
+    if ! as_root "$(dirname "${BASH_SOURCE[0]}")/install-packages" "${missing[@]}"; then
+        echo "Could not install them. As root, run: apt-get install ${missing[*]}" >&2
+        return 1
+    fi
+}

@@ -16,3 +16,6 @@ extern const struct option_spec policy_option_specs[];
 struct policy *policy_options_load(const struct policy_options *options,
                                    const struct places *places, struct error *err);
 void policy_options_free(struct policy_options *options);
+
+/* The file of the user's own rules for this project, which may not exist. The caller frees it. */
+char *policy_project_file(const struct places *places);

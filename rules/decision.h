@@ -30,6 +30,7 @@ struct decision {
     /* For a connection: a method, path, credential or `inspect` needs each request read. */
     bool needs_requests;
     bool may_be_private;
+    bool is_partly_listed; /* the host is allowed for some methods or paths, not for all */
     const struct credential *credential; /* to inject: never without TLS, never on TRACE */
 };
 

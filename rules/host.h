@@ -4,7 +4,7 @@
 #include "base/address.h"
 #include "base/buffer.h"
 
-enum { HOST_MAX = 253, PORT_HTTP = 80, PORT_HTTPS = 443 };
+enum { HOST_MAX = 253, LABEL_MAX = 63, PORT_HTTP = 80, PORT_HTTPS = 443 };
 
 struct host {
     /* A name in lower case without a trailing dot, or an address as address_format() writes it.

@@ -37,6 +37,9 @@ const struct strings *policy_files(const struct policy *policy);
 /* Adds the effective policy, as JSON that loads as the same policy. */
 void policy_add_json(const struct policy *policy, struct buffer *out);
 
+/* The same as YAML, with the place of each rule and credential in a comment. */
+void policy_add_listing(const struct policy *policy, struct buffer *out);
+
 void policy_free(struct policy *policy);
 
 static inline void drop_policy(struct policy **policy)

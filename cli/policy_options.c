@@ -1,0 +1,162 @@
+#include "cli/policy_options.h"
+
+#include <errno.h>
+#include <openssl/sha.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/memory.h"
+#include "rules/policy_file.h"
+
+static const char managed_file[] = "/etc/postern/policy.yaml";
+
+const struct option_spec policy_option_specs[] = {
+    { "--policy", OPTION_TEXT, offsetof(struct policy_options, file), "FILE",
+      "read this policy in place of your own files" },
+    { "--allow", OPTION_LIST, offsetof(struct policy_options, allow), "RULE",
+      "allow [METHOD,METHOD ]HOST[:PORT][/PATH]" },
+    { "--deny", OPTION_LIST, offsetof(struct policy_options, deny), "RULE",
+      "deny it, whatever allows it" },
+    { "--secret", OPTION_LIST, offsetof(struct policy_options, secret), "VAR=RULE",
+      "allow RULE, and send it the variable VAR as a bearer token" },
+    { 0 },
+};
+
+/* The folder's name is for people. The hash tells projects apart, and must be one that an agent
+ * cannot match by choosing a folder's name. */
+char *policy_project_file(const struct places *places)
+{
+    enum { NAME_SHOWN = 40, HASH_SHOWN = 16 };
+    uint8_t hash[SHA256_DIGEST_LENGTH];
+    must_have(SHA256((const uint8_t *)places->project, strlen(places->project), hash));
+    AUTO(buffer_free) struct buffer name = { 0 };
+    struct slice folder = slice_head(slice_of(strrchr(places->project, '/') + 1), NAME_SHOWN);
+    for (size_t i = 0; i < folder.len; i++) {
+        uint8_t byte = ascii_lower(folder.ptr[i]);
+        bool is_plain = (byte >= 'a' && byte <= 'z') || (byte >= '0' && byte <= '9') || byte == '-';
+        buffer_add_byte(&name, is_plain ? byte : '_');
+    }
+    buffer_add_byte(&name, '-');
+    for (size_t i = 0; i < HASH_SHOWN; i++)
+        buffer_format(&name, "%02x", hash[i]);
+    return must_format("%s/projects/%s.yaml", places->config, buffer_text(&name));
+}
+
+static bool is_absent(const char *path)
+{
+    struct stat status;
+    return lstat(path, &status) != 0 && (errno == ENOENT || errno == ENOTDIR);
+}
+
+/* A layer that is there but cannot be read is an error, since it may hold deny rules. */
+static bool add_layer(struct policy *policy, const char *path, const struct places *places,
+                      struct error *err)
+{
+    return is_absent(path) || policy_add_file(policy, path, places->cwd, places->home, err);
+}
+
+static bool add_files(struct policy *policy, const char *given, const struct places *places,
+                      struct error *err)
+{
+    if (!add_layer(policy, managed_file, places, err))
+        return false;
+    if (given != NULL)
+        return policy_add_file(policy, given, places->cwd, places->home, err);
+    AUTO(drop_memory) char *user_file = must_format("%s/policy.yaml", places->config);
+    AUTO(drop_memory) char *projects = must_format("%s/projects", places->config);
+    if (!add_layer(policy, user_file, places, err))
+        return false;
+    /* Hashing starts OpenSSL, which a run would otherwise not wait for. */
+    if (is_absent(projects))
+        return true;
+    AUTO(drop_memory) char *project_file = policy_project_file(places);
+    return add_layer(policy, project_file, places, err);
+}
+
+static bool add_rules(struct policy *policy, enum rule_kind kind, const struct strings *rules,
+                      const char *option, struct error *err)
+{
+    for (size_t i = 0; i < rules->count; i++)
+        if (policy_add_rule(policy, kind, slice_of(rules->items[i]), option, err) == NULL)
+            return false;
+    return true;
+}
+
+/* Short values, such as "1" or "test", are too common to tell anything. */
+static bool is_value_of_a_variable(struct slice text)
+{
+    for (char **entry = environ; text.len >= 8 && *entry != NULL; entry++) {
+        struct slice value = slice_of(*entry);
+        slice_split(&value, '=');
+        if (slice_equal(value, text))
+            return true;
+    }
+    return false;
+}
+
+/* Many tokens are well-formed variable names. Those have small letters; few variables do. */
+static bool could_be_a_secret(const char *variable)
+{
+    return getenv(variable) == NULL && (strpbrk(variable, "abcdefghijklmnopqrstuvwxyz") != NULL ||
+                                        is_value_of_a_variable(slice_of(variable)));
+}
+
+/* Many tokens are well-formed host names too, but of one long label. */
+static bool names_a_host(struct slice text, const char *variable)
+{
+    enum { LONGEST_LONE_LABEL = 15 };
+    struct error unshown = { 0 };
+    AUTO(drop_rule) struct rule *rule = rule_parse(text, &unshown);
+    return rule != NULL && !slice_equal(text, slice_of(getenv(variable))) &&
+           (rule->name == NULL || strchr(rule->name, '.') != NULL || rule->port != PORT_UNSTATED ||
+            (strlen(rule->name) <= LONGEST_LONE_LABEL && strncmp(rule->name, "sk-", 3) != 0));
+}
+
+/* Either half may be the secret itself, typed by mistake, so neither is quoted until both look
+ * right. */
+static bool add_secret(struct policy *policy, struct slice rule, struct error *err)
+{
+    static const char option[] = "--secret";
+    AUTO(drop_memory) char *variable = must_copy_slice(slice_split(&rule, '='));
+    if (!is_variable_name(slice_of(variable)) || could_be_a_secret(variable))
+        return error_set(err, ERR_CONFIG,
+                         "--secret VAR=RULE needs the name of an exported variable before the =, "
+                         "without a $ and not its value, as in --secret API_TOKEN=api.example.com");
+    if (!names_a_host(rule, variable))
+        return error_set(err, ERR_CONFIG,
+                         "--secret VAR=RULE needs a rule after the =, saying where to send the "
+                         "secret, not its value, as in --secret API_TOKEN=api.example.com; "
+                         "`postern check --allow RULE` says what is wrong with a rule");
+
+    struct credential *credential = policy_find_credential(policy, variable);
+    if (credential == NULL || strcmp(credential->place, option) != 0) {
+        credential = policy_add_credential(policy, variable, option, err);
+        if (credential == NULL || !policy_set_variable(policy, credential, variable, option, err))
+            return false;
+        credential->source = SOURCE_ENV;
+        credential->from = must_copy(variable);
+    }
+    return policy_add_endpoint(policy, credential, rule, option, err) &&
+           policy_add_rule(policy, RULE_ALLOW, rule, option, err) != NULL;
+}
+
+struct policy *policy_options_load(const struct policy_options *options,
+                                   const struct places *places, struct error *err)
+{
+    AUTO(drop_policy) struct policy *policy = policy_new();
+    if (!add_files(policy, options->file, places, err) ||
+        !add_rules(policy, RULE_ALLOW, &options->allow, "--allow", err) ||
+        !add_rules(policy, RULE_DENY, &options->deny, "--deny", err))
+        return NULL;
+    for (size_t i = 0; i < options->secret.count; i++)
+        if (!add_secret(policy, slice_of(options->secret.items[i]), err))
+            return NULL;
+    return TAKE(policy);
+}
+
+void policy_options_free(struct policy_options *options)
+{
+    strings_free(&options->allow);
+    strings_free(&options->deny);
+    strings_free(&options->secret);
+}

@@ -1,0 +1,178 @@
+#include "base/memory.h"
+#include "rules/policy_build.h"
+
+struct policy *policy_new(void)
+{
+    return must_alloc(sizeof(struct policy));
+}
+
+static void must_put(struct table *table, const char *key, void *value)
+{
+    must_have(table_put(table, slice_of(key), value) ? value : NULL);
+}
+
+struct rule *policy_add_rule(struct policy *policy, enum rule_kind kind, struct slice text,
+                             const char *place, struct error *err)
+{
+    struct error cause = { 0 };
+    struct rule *rule = rule_parse(text, &cause);
+    if (rule == NULL) {
+        error_set(err, ERR_CONFIG, "%s: %s", place, cause.text);
+        return NULL;
+    }
+    rule->kind = kind;
+    rule->place = must_copy(place);
+    rule->order = policy->rule_count;
+    *APPEND(policy->rules, policy->rule_count) = rule;
+    index_add(&policy->index, rule);
+    return rule;
+}
+
+struct credential *policy_find_credential(const struct policy *policy, const char *name)
+{
+    for (size_t i = 0; i < policy->credential_count; i++)
+        if (strcmp(policy->credentials[i]->name, name) == 0)
+            return policy->credentials[i];
+    return NULL;
+}
+
+struct credential *policy_add_credential(struct policy *policy, const char *name, const char *place,
+                                         struct error *err)
+{
+    const struct credential *other = policy_find_credential(policy, name);
+    if (other != NULL) {
+        error_set(err, ERR_CONFIG, "%s: the credential %s is already defined at %s; rename one",
+                  place, name, other->place);
+        return NULL;
+    }
+    struct credential *credential = must_alloc(sizeof *credential);
+    *credential = (struct credential){ .index = policy->credential_count,
+                                       .name = must_copy(name),
+                                       .place = must_copy(place),
+                                       .scheme = SCHEME_BEARER,
+                                       .header = must_copy("Authorization") };
+    *APPEND(policy->credentials, policy->credential_count) = credential;
+    return credential;
+}
+
+bool policy_add_endpoint(struct policy *policy, const struct credential *credential,
+                         struct slice text, const char *place, struct error *err)
+{
+    struct rule *rule = policy_add_rule(policy, RULE_ENDPOINT, text, place, err);
+    if (rule == NULL)
+        return false;
+    rule->credential = credential;
+    const struct rule *other = table_find(&policy->endpoints, slice_of(rule->text));
+    if (other != NULL && other->credential != credential)
+        return error_set(err, ERR_CONFIG,
+                         "%s: %s is already an endpoint of the credential %s (%s), and a request "
+                         "gets only one; remove one, or give them different paths",
+                         place, rule->text, other->credential->name, other->place);
+    must_put(&policy->endpoints, rule->text, rule);
+    return true;
+}
+
+bool policy_set_variable(struct policy *policy, struct credential *credential, const char *variable,
+                         const char *place, struct error *err)
+{
+    for (size_t i = 0; i < policy->credential_count; i++) {
+        const struct credential *other = policy->credentials[i];
+        if (other->variable != NULL && strcmp(other->variable, variable) == 0)
+            return error_set(err, ERR_CONFIG,
+                             "%s: %s already holds the placeholder of the credential %s (%s); "
+                             "use another variable, or add the endpoint to that credential",
+                             place, variable, other->name, other->place);
+    }
+    credential->variable = must_copy(variable);
+    return true;
+}
+
+bool policy_add_pin(struct policy *policy, const char *name, const struct address *address,
+                    const char *place, struct error *err)
+{
+    const struct pin *other = table_find(&policy->pins_by_name, slice_of(name));
+    if (other != NULL)
+        return address_equal(&other->address, address) ||
+               error_set(err, ERR_CONFIG, "%s: %s has another address at %s; keep one", place, name,
+                         other->place);
+    struct pin *pin = must_alloc(sizeof *pin);
+    *pin = (struct pin){ must_copy(name), must_copy(place), *address };
+    *APPEND(policy->pins, policy->pin_count) = pin;
+    must_put(&policy->pins_by_name, pin->name, pin);
+    return true;
+}
+
+bool is_variable_name(struct slice text)
+{
+    for (size_t i = 0; i < text.len; i++) {
+        uint8_t byte = ascii_lower(text.ptr[i]);
+        if (byte != '_' && !(byte >= 'a' && byte <= 'z') && !(i > 0 && byte >= '0' && byte <= '9'))
+            return false;
+    }
+    return text.len > 0;
+}
+
+size_t policy_credential_count(const struct policy *policy)
+{
+    return policy->credential_count;
+}
+
+const struct credential *policy_credential(const struct policy *policy, size_t index)
+{
+    CHECK(index < policy->credential_count);
+    return policy->credentials[index];
+}
+
+const struct network_settings *policy_network(const struct policy *policy)
+{
+    return &policy->network;
+}
+
+const struct address *policy_pin(const struct policy *policy, const struct host *host)
+{
+    const struct pin *pin = table_find(&policy->pins_by_name, slice_of(host->text));
+    return pin != NULL ? &pin->address : NULL;
+}
+
+const struct strings *policy_files(const struct policy *policy)
+{
+    return &policy->files;
+}
+
+static void credential_free(struct credential *credential)
+{
+    free(credential->name);
+    free(credential->place);
+    free(credential->from);
+    free(credential->variable);
+    free(credential->header);
+    free(credential);
+}
+
+static void pin_free(void *value)
+{
+    struct pin *pin = value;
+    free(pin->name);
+    free(pin->place);
+    free(pin);
+}
+
+void policy_free(struct policy *policy)
+{
+    if (policy == NULL)
+        return;
+    index_free(&policy->index);
+    table_free(&policy->endpoints, NULL);
+    table_free(&policy->pins_by_name, pin_free);
+    for (size_t i = 0; i < policy->rule_count; i++)
+        rule_free(policy->rules[i]);
+    for (size_t i = 0; i < policy->credential_count; i++)
+        credential_free(policy->credentials[i]);
+    free(policy->rules);
+    free(policy->credentials);
+    free(policy->pins);
+    free(policy->network.dns);
+    strings_free(&policy->network.ca_files);
+    strings_free(&policy->files);
+    free(policy);
+}

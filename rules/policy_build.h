@@ -1,0 +1,52 @@
+/* policy_build.h - a policy's insides, for the code that loads or prints one. */
+#pragma once
+
+#include "rules/index.h"
+#include "rules/policy.h"
+
+enum { POLICY_VERSION = 1 };
+
+struct pin {
+    char *name, *place;
+    struct address address;
+};
+
+struct policy {
+    struct rule **rules; /* of every kind, in the order given */
+    size_t rule_count;
+    struct rule_index index;
+    struct credential **credentials;
+    size_t credential_count;
+    struct table endpoints; /* by their text, to find one that two credentials claim */
+    struct pin **pins;
+    size_t pin_count;
+    struct table pins_by_name;
+    struct network_settings network;
+    struct strings files;
+};
+
+struct policy *policy_new(void);
+
+/* In all of these, `place` is FILE:LINE or an option, and starts the text of any error. */
+
+/* Returns the rule, which the policy owns, or NULL. */
+struct rule *policy_add_rule(struct policy *policy, enum rule_kind kind, struct slice text,
+                             const char *place, struct error *err);
+
+/* Returns a credential for the caller to fill in, or NULL if the name is taken. */
+struct credential *policy_add_credential(struct policy *policy, const char *name, const char *place,
+                                         struct error *err);
+struct credential *policy_find_credential(const struct policy *policy, const char *name);
+
+MUST_USE bool policy_add_endpoint(struct policy *policy, const struct credential *credential,
+                                  struct slice text, const char *place, struct error *err);
+
+/* Names the variable that holds the credential's placeholder. */
+MUST_USE bool policy_set_variable(struct policy *policy, struct credential *credential,
+                                  const char *variable, const char *place, struct error *err);
+
+MUST_USE bool policy_add_pin(struct policy *policy, const char *name, const struct address *address,
+                             const char *place, struct error *err);
+
+/* Whether a shell would take it for the name of an environment variable. */
+bool is_variable_name(struct slice text);

@@ -1,0 +1,127 @@
+#include "rules/policy_file.h"
+
+#include <errno.h>
+
+#include "base/files.h"
+#include "base/memory.h"
+#include "rules/schema.h"
+
+static bool read_version(struct loader *loader, const struct node *node, UNUSED void *target)
+{
+    uint64_t version;
+    if (!slice_to_number(slice_of(node->text), UINT64_MAX, &version) || version < POLICY_VERSION)
+        return schema_refuse(loader, node, "version must be a whole number; write version: %d",
+                             POLICY_VERSION);
+    return version == POLICY_VERSION ||
+           schema_refuse(loader, node, "this Postern reads version %d, not %s; upgrade it",
+                         POLICY_VERSION, node->text);
+}
+
+static struct rule *add_rule(struct loader *loader, const struct node *node, enum rule_kind kind)
+{
+    if (!schema_expect(loader, node, NODE_TEXT, "example.com, or \"[2001:db8::1]\" in quotes"))
+        return NULL;
+    return policy_add_rule(loader->policy, kind, slice_of(node->text), schema_place(loader, node),
+                           loader->err);
+}
+
+/* The long form of an allow entry, whose keys may come in any order. */
+struct entry {
+    struct rule *rule;
+    bool may_be_private, inspects;
+};
+
+static bool read_match(struct loader *loader, const struct node *node, void *target)
+{
+    struct entry *entry = target;
+    entry->rule = add_rule(loader, node, RULE_ALLOW);
+    return entry->rule != NULL;
+}
+
+static bool read_private(struct loader *loader, const struct node *node, void *target)
+{
+    return schema_read_flag(loader, node, &((struct entry *)target)->may_be_private);
+}
+
+static bool read_inspect(struct loader *loader, const struct node *node, void *target)
+{
+    return schema_read_flag(loader, node, &((struct entry *)target)->inspects);
+}
+
+static bool read_allow(struct loader *loader, const struct node *node, UNUSED void *target)
+{
+    static const struct key_spec keys[] = {
+        { "match", read_match },
+        { "private", read_private },
+        { "inspect", read_inspect },
+        { 0 },
+    };
+    if (node->type != NODE_MAP)
+        return add_rule(loader, node, RULE_ALLOW) != NULL;
+    struct entry entry = { 0 };
+    if (!schema_read_map(loader, node, keys, &entry))
+        return false;
+    if (entry.rule == NULL)
+        return schema_refuse(loader, node, "this entry has no rule; add match: example.com");
+    entry.rule->may_be_private = entry.may_be_private;
+    entry.rule->inspects = entry.inspects;
+    return true;
+}
+
+static bool read_deny(struct loader *loader, const struct node *node, UNUSED void *target)
+{
+    return add_rule(loader, node, RULE_DENY) != NULL;
+}
+
+static const struct key_spec top_keys[] = {
+    { "version", read_version },        { "allow", read_allow, EACH_ITEM },
+    { "deny", read_deny, EACH_ITEM },   { "credentials", schema_read_credentials },
+    { "network", schema_read_network }, { 0 },
+};
+
+bool policy_add_yaml(struct policy *policy, struct slice bytes, const char *name,
+                     const char *folder, const char *home, struct error *err)
+{
+    AUTO(document_free) struct document document = { 0 };
+    if (!document_parse(bytes, name, &document, err))
+        return false;
+    struct loader loader = { .policy = policy,
+                             .name = name,
+                             .folder = folder,
+                             .home = home,
+                             .key = "a policy",
+                             .err = err };
+    const struct node *root = document.nodes;
+    bool loaded = root->type == NODE_EMPTY ||
+                  (schema_expect(&loader, root, NODE_MAP, "allow: [example.com]") &&
+                   schema_read_map(&loader, root, top_keys, NULL));
+    buffer_free(&loader.place);
+    return loaded;
+}
+
+bool policy_file_read(const char *path, struct buffer *out, struct error *err)
+{
+    struct error cause = { 0 };
+    if (file_read(path, DOCUMENT_SIZE_MAX, out, &cause))
+        return true;
+    if (errno == EFBIG)
+        return error_set(err, ERR_CONFIG,
+                         "%s is larger than the limit of %d MiB; replace lists of names with "
+                         "wildcards",
+                         path, DOCUMENT_SIZE_MAX >> 20);
+    return error_set(err, ERR_CONFIG, "%s; check the policy's path and permissions", cause.text);
+}
+
+bool policy_add_file(struct policy *policy, const char *path, const char *cwd, const char *home,
+                     struct error *err)
+{
+    AUTO(drop_memory) char *absolute = path_expand(path, cwd, home);
+    AUTO(buffer_free) struct buffer bytes = { 0 };
+    if (!policy_file_read(absolute, &bytes, err))
+        return false;
+    strings_add(&policy->files, absolute);
+    AUTO(drop_memory) char *folder = must_copy(absolute);
+    char *last_slash = strrchr(folder, '/');
+    last_slash[last_slash == folder ? 1 : 0] = '\0';
+    return policy_add_yaml(policy, buffer_bytes(&bytes), path, folder, home, err);
+}

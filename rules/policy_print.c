@@ -1,0 +1,123 @@
+/* policy_print.c - writes the effective policy, for programs and for people. */
+#include <jansson.h>
+
+#include "base/memory.h"
+#include "base/text.h"
+#include "rules/policy_build.h"
+
+/* JSON cannot hold a file name that is not UTF-8, and a terminal should not get one either. */
+static json_t *printable(const char *text)
+{
+    AUTO(buffer_free) struct buffer safe = { 0 };
+    text_add_printable(&safe, slice_of(text));
+    return must_have(json_string(buffer_text(&safe)));
+}
+
+static void append(json_t *array, json_t *item)
+{
+    must_have(json_array_append_new(array, item) == 0 ? array : NULL);
+}
+
+static json_t *rule_json(const struct rule *rule)
+{
+    if (!rule->may_be_private && !rule->inspects)
+        return json_string(rule->text);
+    return json_pack("{ss so* so*}", "match", rule->text, "private",
+                     rule->may_be_private ? json_true() : NULL, "inspect",
+                     rule->inspects ? json_true() : NULL);
+}
+
+static json_t *rules_json(const struct policy *policy, enum rule_kind kind,
+                          const struct credential *credential)
+{
+    json_t *rules = json_array();
+    for (size_t i = 0; i < policy->rule_count; i++)
+        if (policy->rules[i]->kind == kind && policy->rules[i]->credential == credential)
+            append(rules, rule_json(policy->rules[i]));
+    return rules;
+}
+
+static json_t *credential_json(const struct policy *policy, const struct credential *credential)
+{
+    json_t *scheme = credential->scheme == SCHEME_BEARER
+                         ? json_string("bearer")
+                         : json_pack("{ss}", "header", credential->header);
+    return json_pack("{s{so} ss* so so}", "from", credential->source == SOURCE_ENV ? "env" : "file",
+                     printable(credential->from), "env", credential->variable, "endpoints",
+                     rules_json(policy, RULE_ENDPOINT, credential), "as", scheme);
+}
+
+static void put(json_t *object, const char *key, json_t *value)
+{
+    must_have(json_object_set_new(object, key, value) == 0 ? object : NULL);
+}
+
+static json_t *network_json(const struct policy *policy)
+{
+    char text[ENDPOINT_TEXT_SIZE];
+    json_t *hosts = json_object(), *dns = json_array(), *ca_files = json_array();
+    for (size_t i = 0; i < policy->pin_count; i++)
+        put(hosts, policy->pins[i]->name,
+            json_string(address_format(&policy->pins[i]->address, text)));
+    for (size_t i = 0; i < policy->network.dns_count; i++)
+        append(dns, json_string(endpoint_format(&policy->network.dns[i], text)));
+    for (size_t i = 0; i < policy->network.ca_files.count; i++)
+        append(ca_files, printable(policy->network.ca_files.items[i]));
+    return json_pack("{so so so}", "hosts", hosts, "dns", dns, "ca_files", ca_files);
+}
+
+/* Releases the value. */
+static void add_json(json_t *value, struct buffer *out)
+{
+    AUTO(drop_memory) char *text = must_have(json_dumps(value, JSON_ENCODE_ANY));
+    buffer_add_text(out, text);
+    json_decref(value);
+}
+
+void policy_add_json(const struct policy *policy, struct buffer *out)
+{
+    json_t *credentials = json_object();
+    for (size_t i = 0; i < policy->credential_count; i++)
+        put(credentials, policy->credentials[i]->name,
+            credential_json(policy, policy->credentials[i]));
+    add_json(json_pack("{si so so so so}", "version", POLICY_VERSION, "allow",
+                       rules_json(policy, RULE_ALLOW, NULL), "deny",
+                       rules_json(policy, RULE_DENY, NULL), "credentials", credentials, "network",
+                       network_json(policy)),
+             out);
+}
+
+static void end_line(const char *place, struct buffer *out)
+{
+    buffer_add_text(out, "  # ");
+    text_add_printable(out, slice_of(place));
+    buffer_add_byte(out, '\n');
+}
+
+static void add_rule_lines(const struct policy *policy, enum rule_kind kind, struct buffer *out)
+{
+    for (size_t i = 0; i < policy->rule_count; i++) {
+        if (policy->rules[i]->kind == kind) {
+            buffer_add_text(out, "  - ");
+            add_json(rule_json(policy->rules[i]), out);
+            end_line(policy->rules[i]->place, out);
+        }
+    }
+}
+
+void policy_add_listing(const struct policy *policy, struct buffer *out)
+{
+    buffer_format(out, "version: %d\nallow:\n", POLICY_VERSION);
+    add_rule_lines(policy, RULE_ALLOW, out);
+    buffer_add_text(out, "deny:\n");
+    add_rule_lines(policy, RULE_DENY, out);
+    buffer_add_text(out, "credentials:\n");
+    for (size_t i = 0; i < policy->credential_count; i++) {
+        buffer_format(out, "  %s: ", policy->credentials[i]->name);
+        add_json(credential_json(policy, policy->credentials[i]), out);
+        end_line(policy->credentials[i]->place, out);
+    }
+    buffer_add_text(out, "network: ");
+    add_json(network_json(policy), out);
+    buffer_add_byte(out, '\n');
+}

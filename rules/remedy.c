@@ -1,0 +1,111 @@
+/* remedy.c - puts a denial into words. The method and the path are the agent's, and a person may
+ * paste the result into a shell, so no byte of them may gain a meaning on the way. */
+#include "base/text.h"
+#include "rules/decision.h"
+#include "rules/path.h"
+#include "rules/rule.h"
+
+enum { SUGGESTED_PATH_MAX = 400 };
+
+static const struct {
+    const char *code;
+    const char *remedy; /* when no command helps */
+} reasons[] = {
+    [REASON_LISTED] = { "listed", "" },
+    [REASON_UNLISTED] = { "unlisted",
+                          "only some requests to this host are allowed, and no rule can name this "
+                          "one; use a standard method and a short, plain path, or ask the user to "
+                          "allow more of the host" },
+    [REASON_DENY_RULE] = { "deny_rule",
+                           "a deny rule forbids this, and no allow rule can override it; if it is "
+                           "needed, ask the user to remove the rule" },
+    [REASON_AMBIGUOUS_PATH] = { "ambiguous_path",
+                                "a server could read this path as another, which the policy treats "
+                                "differently; send it plainly, without dot segments, doubled or "
+                                "trailing slashes, backslashes, semicolons, needless escapes or "
+                                "changed letter case" },
+    [REASON_METHOD_OVERRIDE] = { "method_override",
+                                 "the policy goes by the method here; send the request with its "
+                                 "real method, and without a method-override header" },
+    [REASON_PRIVATE_ADDRESS] = { "private_address",
+                                 "this host has a private address; ask the user to add private: "
+                                 "true to its rule" },
+    [REASON_FORBIDDEN_ADDRESS] = { "forbidden_address",
+                                   "no rule can allow a link-local, cloud metadata, multicast or "
+                                   "unspecified address, or the gateway's own; use another host" },
+};
+
+const char *reason_code(enum reason reason)
+{
+    return reasons[reason].code;
+}
+
+/* In a rule, an escape matches its byte and nothing else. */
+static void add_literal_path(struct slice path, struct buffer *out)
+{
+    for (size_t i = 0; i < path.len; i++) {
+        uint8_t byte = path.ptr[i], lower = ascii_lower(byte);
+        if ((lower >= 'a' && lower <= 'z') || (byte >= '0' && byte <= '9') ||
+            slice_has(SLICE("/-._~@:+,="), byte) || escape_at(path, i) >= 0)
+            buffer_add_byte(out, byte);
+        else
+            buffer_format(out, "%%%02X", byte);
+    }
+}
+
+static void add_destination(const struct destination *destination, bool with_port,
+                            struct buffer *out)
+{
+    bool is_usual = destination->port == PORT_HTTP || destination->port == PORT_HTTPS;
+    destination_format(destination, is_usual && !with_port ? destination->port : 0, out);
+}
+
+static bool add_narrow_rule(const struct question *question, struct buffer *out)
+{
+    /* No rule names "/" alone. Leaving it out shows that the rule covers every path. */
+    struct slice path = question->path.len > 1 ? question->path : SLICE("");
+    if (method_find(question->method, CASE_MATTERS) == 0 || path.len > SUGGESTED_PATH_MAX ||
+        (path.len > 0 && path.ptr[0] != '/'))
+        return false;
+    buffer_add(out, question->method);
+    buffer_add_byte(out, ' ');
+    /* Without a port, a number after an address would be read as a prefix length. */
+    add_destination(question->destination, !question->destination->host.is_name, out);
+    size_t path_start = buffer_length(out);
+    add_literal_path(path, out);
+    return path_stays_in_place(slice_skip(buffer_bytes(out), path_start));
+}
+
+void decision_add_command(const struct question *question, const struct decision *decision,
+                          struct buffer *out)
+{
+    if (decision->reason != REASON_UNLISTED && decision->reason != REASON_PRIVATE_ADDRESS)
+        return;
+    AUTO(buffer_free) struct buffer rule = { 0 };
+    if (!decision->is_partly_listed || question->method.len == 0)
+        add_destination(question->destination, false, &rule);
+    else if (!add_narrow_rule(question, &rule))
+        return;
+    if (rule.failed)
+        return;
+    buffer_add_text(out, decision->reason == REASON_PRIVATE_ADDRESS ? "postern allow --private "
+                                                                    : "postern allow ");
+    text_add_shell_word(out, buffer_bytes(&rule));
+}
+
+void decision_add_remedy(const struct question *question, const struct decision *decision,
+                         struct buffer *out)
+{
+    AUTO(buffer_free) struct buffer command = { 0 };
+    decision_add_command(question, decision, &command);
+    if (buffer_length(&command) > 0 && !command.failed) {
+        buffer_add_text(out, "ask the user to run: ");
+        buffer_add(out, buffer_bytes(&command));
+        return;
+    }
+    buffer_add_text(out, reasons[decision->reason].remedy);
+    if (decision->reason == REASON_DENY_RULE && decision->rule != NULL) {
+        buffer_add_byte(out, ' ');
+        text_add_shell_word(out, slice_of(decision->rule));
+    }
+}

@@ -1,0 +1,115 @@
+#include "rules/schema.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <strings.h>
+
+#include "base/files.h"
+#include "base/text.h"
+
+const char *schema_place(struct loader *loader, const struct node *node)
+{
+    buffer_consume(&loader->place, buffer_length(&loader->place));
+    buffer_add_text(&loader->place, loader->name);
+    buffer_add_byte(&loader->place, ':');
+    buffer_add_number(&loader->place, node->line, 10);
+    return buffer_text(&loader->place);
+}
+
+bool schema_refuse(struct loader *loader, const struct node *node, const char *format, ...)
+{
+    char why[sizeof loader->err->text];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(why, sizeof why, format, args);
+    va_end(args);
+    return error_set(loader->err, ERR_CONFIG, "%s: %s", schema_place(loader, node), why);
+}
+
+/* The value is not quoted: a secret may have been pasted in the wrong place. */
+bool schema_expect(struct loader *loader, const struct node *node, enum node_type type,
+                   const char *example)
+{
+    static const char *const types[] = { [NODE_EMPTY] = "nothing",
+                                         [NODE_TEXT] = "a single value",
+                                         [NODE_LIST] = "a list",
+                                         [NODE_MAP] = "keys with values" };
+    return node->type == type ||
+           schema_refuse(loader, node, "%s needs %s here, not %s; write it like %s", loader->key,
+                         types[type], types[node->type], example);
+}
+
+static bool refuse_key(struct loader *loader, const struct node *key, const struct key_spec *keys)
+{
+    AUTO(strings_free) struct strings names = { 0 };
+    AUTO(buffer_free) struct buffer all = { 0 };
+    for (; keys->name != NULL; keys++) {
+        buffer_format(&all, "%s%s", names.count > 0 ? ", " : "", keys->name);
+        strings_add(&names, keys->name);
+    }
+    const char *nearest = text_nearest(slice_of(key->text), (const char *const *)names.items);
+    if (nearest != NULL)
+        return schema_refuse(loader, key, "unknown key \"%.100s\"; did you mean \"%s\"?", key->text,
+                             nearest);
+    return schema_refuse(loader, key, "unknown key \"%.100s\"; the keys here are: %s", key->text,
+                         buffer_text(&all));
+}
+
+static bool read_value(struct loader *loader, const struct key_spec *spec, const struct node *value,
+                       void *target)
+{
+    loader->key = spec->name;
+    return value->type == NODE_EMPTY || spec->read(loader, value, target);
+}
+
+static bool read_key(struct loader *loader, const struct key_spec *spec, const struct node *value,
+                     void *target)
+{
+    if (spec->takes == ONE_VALUE || value->type != NODE_LIST)
+        return read_value(loader, spec, value, target);
+    for (const struct node *item = value + 1; item < node_after(value); item = node_after(item))
+        if (!read_value(loader, spec, item, target))
+            return false;
+    return true;
+}
+
+bool schema_read_map(struct loader *loader, const struct node *map, const struct key_spec *keys,
+                     void *target)
+{
+    CHECK(map->type == NODE_MAP);
+    uint64_t seen = 0;
+    for (const struct node *key = map + 1; key < node_after(map); key = key_after(key)) {
+        const struct key_spec *spec = keys;
+        while (spec->name != NULL && strcasecmp(spec->name, key->text) != 0)
+            spec++;
+        if (spec->name == NULL)
+            return refuse_key(loader, key, keys);
+        uint64_t bit = (uint64_t)1 << (spec - keys);
+        if ((seen & bit) != 0)
+            return schema_refuse(loader, key, "duplicate key \"%s\"; merge it with the earlier one",
+                                 spec->name);
+        seen |= bit;
+        if (!read_key(loader, spec, node_after(key), target))
+            return false;
+    }
+    return true;
+}
+
+bool schema_read_flag(struct loader *loader, const struct node *node, bool *out)
+{
+    static const char *const words[] = { "false", "true", "no", "yes", "off", "on" };
+    for (size_t i = 0; node->type == NODE_TEXT && i < COUNT(words); i++) {
+        if (strcasecmp(node->text, words[i]) == 0) {
+            *out = i % 2 == 1;
+            return true;
+        }
+    }
+    return schema_refuse(loader, node, "%s must be true or false", loader->key);
+}
+
+char *schema_read_path(struct loader *loader, const struct node *node)
+{
+    if (!schema_expect(loader, node, NODE_TEXT, "~/folder/file"))
+        return NULL;
+    return path_expand(node->text, loader->folder, loader->home);
+}

@@ -1,0 +1,47 @@
+/* schema.h - reads the nodes of a policy file by tables of keys. A new key is a row and a function.
+ * An empty value always means the same as leaving its key out. */
+#pragma once
+
+#include "rules/document.h"
+#include "rules/policy_build.h"
+
+struct loader {
+    struct policy *policy;
+    const char *name;   /* of the file, as places and errors show it */
+    const char *folder; /* where its relative paths start */
+    const char *home;
+    const char *key; /* whose value is being read */
+    struct buffer place;
+    struct error *err;
+};
+
+/* `target` is whatever the enclosing map is filling in. */
+typedef bool node_reader(struct loader *loader, const struct node *node, void *target);
+
+/* A table of these ends with a zeroed one. */
+struct key_spec {
+    const char *name;
+    node_reader *read;
+    enum { ONE_VALUE, EACH_ITEM } takes; /* one value where a list is due is a list of one */
+};
+
+/* FILE:LINE, valid until the next call. */
+const char *schema_place(struct loader *loader, const struct node *node);
+
+/* Sets an error that starts with the node's place, and returns false. */
+PRINTF(3, 4)
+bool schema_refuse(struct loader *loader, const struct node *node, const char *format, ...);
+
+/* Fails unless the node has this type. `example` shows a right value. */
+MUST_USE bool schema_expect(struct loader *loader, const struct node *node, enum node_type type,
+                            const char *example);
+
+MUST_USE bool schema_read_map(struct loader *loader, const struct node *map,
+                              const struct key_spec *keys, void *target);
+MUST_USE bool schema_read_flag(struct loader *loader, const struct node *node, bool *out);
+
+/* Returns an absolute path for the caller to free, or NULL. */
+char *schema_read_path(struct loader *loader, const struct node *node);
+
+/* The sections that have a file of their own. */
+node_reader schema_read_credentials, schema_read_network;

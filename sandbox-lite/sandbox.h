@@ -1,1 +1,44 @@
-/* sandbox.h - the launcher. */
+/* sandbox.h - the launcher: runs one command in the sandbox that a plan describes. It knows nothing
+ * of the gateway, and hands back the sockets that the sandbox's traffic arrives on.
+ * Call these in the order they stand here, from the main thread. */
+#pragma once
+
+#include "base/error.h"
+#include "sandbox-lite/listeners.h"
+#include "sandbox-lite/plan.h"
+#include "sandbox-lite/status.h"
+
+struct sandbox;
+
+/* Call before opening anything. Holds the numbers of closed standard descriptors, which the command
+ * still finds closed, and refuses one that is a folder, through which it could reach the host. */
+MUST_USE bool sandbox_check_stdio(struct error *err);
+
+/* Starts init, which builds the sandbox while the caller goes on. Init is a copy of this process,
+ * so call it before any thread starts or any secret is read. The command gets the signal settings
+ * and limits that this process has now. The signals that it relays are blocked from here on. */
+struct sandbox *sandbox_new(const struct plan *plan, struct error *err);
+
+/* Waits until it is built. The caller owns the sockets. */
+MUST_USE bool sandbox_await(struct sandbox *sandbox, struct listeners *out, struct error *err);
+
+struct launch {
+    char *const *arguments;   /* at least one, then NULL */
+    char *const *environment; /* NAME=VALUE, then NULL */
+    struct slice late_data;   /* for the plan's STEP_LATE files */
+};
+
+MUST_USE bool sandbox_start(struct sandbox *sandbox, const struct launch *launch,
+                            struct error *err);
+
+/* Relays signals until the command has ended and all else inside is dead. Returns the status to
+ * exit with, and sets `err` when that is not the command's own. */
+int sandbox_wait(struct sandbox *sandbox, struct error *err);
+
+/* Kills whatever still runs. */
+void sandbox_free(struct sandbox *sandbox);
+
+static inline void drop_sandbox(struct sandbox **sandbox)
+{
+    sandbox_free(*sandbox);
+}

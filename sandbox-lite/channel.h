@@ -1,0 +1,41 @@
+/* channel.h - all that the launcher and init say to each other, over a pair of packet sockets.
+ * Both ends are the same program, so a message travels as its struct. Once the command runs, init
+ * holds nothing that the command does not, and the launcher takes no descriptor from it. */
+#pragma once
+
+#include "base/error.h"
+#include "sandbox-lite/listeners.h"
+
+enum message_kind {
+    /* From init. */
+    MESSAGE_FAILED,  /* `error`; `number` is the exit status that it calls for */
+    MESSAGE_READY,   /* `listeners`; brings their sockets, then the late file */
+    MESSAGE_STOPPED, /* the command suspended itself */
+    MESSAGE_ENDED,   /* all inside is dead; `number` is the command's exit status */
+    /* From the launcher. */
+    MESSAGE_START,        /* brings two string files: the arguments and the environment */
+    MESSAGE_SIGNAL,       /* send the signal `number` to the command */
+    MESSAGE_SIGNAL_GROUP, /* or to its process group */
+};
+
+struct message {
+    enum message_kind kind;
+    int number;
+    struct listeners listeners;
+    struct error error;
+};
+
+enum { PARCEL_MAX = LISTENERS_MAX + 1 };
+
+/* The descriptors that go with a message. */
+struct parcel {
+    size_t count;
+    int fds[PARCEL_MAX];
+};
+
+/* Closes those that have not been taken. */
+void parcel_close(struct parcel *parcel);
+
+/* `parcel` may be NULL. They set errno on failure: EPIPE when the other end is gone. */
+bool channel_send(int channel, const struct message *message, const struct parcel *parcel);
+MUST_USE bool channel_receive(int channel, struct message *message, struct parcel *parcel);

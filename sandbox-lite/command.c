@@ -1,0 +1,52 @@
+#include "sandbox-lite/command.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "sandbox-lite/channel.h"
+#include "sandbox-lite/status.h"
+
+static struct message explain_failure(const char *program)
+{
+    struct message failure = { MESSAGE_FAILED, STATUS_NOT_FOUND };
+    if (errno != ENOENT) {
+        failure.number = STATUS_CANNOT_RUN;
+        error_system(&failure.error, "cannot run %s", program);
+    } else if (strchr(program, '/') != NULL && access(program, F_OK) == 0) {
+        error_set(&failure.error, ERR_CONFIG,
+                  "cannot run %s: the interpreter that it names is not in the sandbox", program);
+    } else {
+        error_set(&failure.error, ERR_CONFIG,
+                  "%s: command not found in the sandbox, which sees only the system's folders and "
+                  "the project",
+                  program);
+    }
+    return failure;
+}
+
+static _Noreturn void become_command(const struct command_start *start, int channel)
+{
+    setpgid(0, 0);
+    signal(SIGCHLD, start->on_child_signal);
+    sigprocmask(SIG_SETMASK, &start->signal_mask, NULL);
+    /* execvpe() would search init's PATH rather than the command's. */
+    environ = start->environment.items;
+    execvp(start->arguments.items[0], start->arguments.items);
+
+    struct message failure = explain_failure(start->arguments.items[0]);
+    channel_send(channel, &failure, NULL);
+    _exit(failure.number);
+}
+
+pid_t command_spawn(const struct command_start *start, int channel, struct error *err)
+{
+    pid_t pid = fork();
+    if (pid == 0)
+        become_command(start, channel);
+    if (pid < 0)
+        error_system(err, "cannot start a process in the sandbox");
+    else
+        setpgid(pid, pid); /* on both sides, so that the group exists whichever runs first */
+    return pid;
+}

@@ -1,0 +1,256 @@
+/* The work has three stages:
+ *   1. Copy each bind's source, while paths still mean what they mean on the host.
+ *   2. chroot() to an empty tmpfs and run the steps, so that a link in a target cannot lead out.
+ *   3. Make that root the namespace's own, and detach the host's tree. */
+#include "sandbox-lite/mounts.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/files.h"
+#include "base/memory.h"
+#include "sandbox-lite/hide.h"
+#include "sandbox-lite/tree.h"
+
+enum { INERT = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV };
+
+#define LATE_FILE "late"
+
+struct builder {
+    const struct plan *plan;
+    int *sources;  /* for each step, its copy of the host's tree, or -1 */
+    int host_root; /* the way back out of the chroot */
+    int workshop;  /* a tmpfs that is never seen inside: it holds blanks, files and the new root */
+    int root;
+    dev_t *own_devices; /* the tmpfs mounts made here, where alone anything may be created */
+    size_t own_device_count;
+};
+
+static void builder_free(struct builder *builder)
+{
+    for (size_t i = 0; i < builder->plan->step_count; i++)
+        drop_fd(&builder->sources[i]);
+    drop_fd(&builder->host_root);
+    drop_fd(&builder->workshop);
+    drop_fd(&builder->root);
+    free(builder->sources);
+    free(builder->own_devices);
+}
+
+static unsigned attributes_of(const struct step *step)
+{
+    return MOUNT_ATTR_NOSUID | (step->flags & STEP_DEVICES ? 0 : MOUNT_ATTR_NODEV) |
+           (step->flags & STEP_WRITABLE ? 0 : MOUNT_ATTR_RDONLY);
+}
+
+static bool may_skip(const struct step *step)
+{
+    return (step->flags & STEP_OPTIONAL) &&
+           (errno == ENOENT || errno == ENOTDIR || errno == EACCES);
+}
+
+static int new_tmpfs(struct builder *builder, mode_t mode)
+{
+    char octal[16];
+    snprintf(octal, sizeof octal, "%o", mode);
+    AUTO(drop_fd) int tree = tree_new("tmpfs", (const char *[]){ "mode", octal, NULL }, INERT);
+    struct stat status;
+    if (tree < 0 || fstat(tree, &status) != 0)
+        return -1;
+    *APPEND(builder->own_devices, builder->own_device_count) = status.st_dev;
+    return take_fd(&tree);
+}
+
+/* Makes the folders that lead to `path`. Fails with ENOENT if its place is in the host's tree. */
+static bool make_way(const struct builder *builder, const char *path) // NOLINT(*recursion)
+{
+    AUTO(drop_memory) char *parent = must_copy(path);
+    char *slash = strrchr(parent, '/');
+    slash[slash == parent ? 1 : 0] = '\0';
+    struct stat status;
+    if (stat(parent, &status) != 0)
+        return errno == ENOENT && make_way(builder, parent) && mkdir(parent, 0755) == 0;
+    for (size_t i = 0; i < builder->own_device_count; i++)
+        if (builder->own_devices[i] == status.st_dev)
+            return true;
+    errno = ENOENT;
+    return false;
+}
+
+/* Sees to it that something is at `path`. `mode` says what to make. */
+static bool make(const struct builder *builder, const char *path, mode_t mode)
+{
+    struct stat status;
+    if (lstat(path, &status) == 0)
+        return true;
+    if (errno != ENOENT || !make_way(builder, path))
+        return false;
+    return (S_ISDIR(mode) ? mkdir(path, mode & 07777) : mknod(path, S_IFREG | 0444, 0)) == 0;
+}
+
+static bool enter(int folder)
+{
+    return fchdir(folder) == 0 && chroot(".") == 0;
+}
+
+/* Owns `tree`, which may be the -1 of a call that has just failed. */
+static bool place(struct builder *builder, int tree, const struct step *step)
+{
+    AUTO(drop_fd) int owned = tree;
+    struct stat status;
+    if (tree < 0 || fstat(tree, &status) != 0 ||
+        !make(builder, step->target, (status.st_mode & S_IFMT) | 0755))
+        return false;
+    unsigned follow = step->kind == STEP_FILE ? 0 : MOVE_MOUNT_T_SYMLINKS;
+    if (move_mount(tree, "", AT_FDCWD, step->target, MOVE_MOUNT_F_EMPTY_PATH | follow) != 0)
+        return false;
+    if (strcmp(step->target, "/") != 0)
+        return true;
+    /* A mount on top of a process's root does not become its root. */
+    drop_fd(&builder->root);
+    builder->root = take_fd(&owned);
+    return enter(builder->root);
+}
+
+static int create_file(const struct builder *builder, const char *name, mode_t mode)
+{
+    return openat(builder->workshop, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+}
+
+static int new_file(const struct builder *builder, const struct step *step)
+{
+    char name[32] = LATE_FILE;
+    if (!(step->flags & STEP_LATE)) {
+        snprintf(name, sizeof name, "%td", step - builder->plan->steps);
+        AUTO(drop_fd) int file = create_file(builder, name, step->mode);
+        if (file < 0 || !fd_write_all(file, step->data))
+            return -1;
+    }
+    return tree_copy(builder->workshop, name, 0, attributes_of(step));
+}
+
+static bool make_link(const struct builder *builder, const struct step *step)
+{
+    return make_way(builder, step->target) && (symlink(step->source, step->target) == 0 ||
+                                               (errno == EEXIST && (step->flags & STEP_OPTIONAL)));
+}
+
+/* Sets errno on failure. */
+static bool run_step(struct builder *builder, const struct step *step, int source)
+{
+    static const char *const no_options[] = { NULL };
+    static const char *const pts_options[] = { "ptmxmode", "0666", "mode", "0620", NULL };
+    struct mount_attr read_only = { .attr_set = MOUNT_ATTR_RDONLY };
+
+    switch (step->kind) {
+    case STEP_BIND:
+        return source < 0 || place(builder, source, step);
+    case STEP_TMPFS:
+        return place(builder, new_tmpfs(builder, step->mode), step);
+    case STEP_PROC:
+        return place(builder, tree_new("proc", no_options, INERT | MOUNT_ATTR_NOEXEC), step) &&
+               hide_kernel_controls(builder->workshop, step->target);
+    case STEP_DEVPTS:
+        return place(builder, tree_new("devpts", pts_options, MOUNT_ATTR_NOSUID), step);
+    case STEP_FOLDER:
+        return make(builder, step->target, S_IFDIR | step->mode);
+    case STEP_SYMLINK:
+        return make_link(builder, step);
+    case STEP_FILE:
+        return place(builder, new_file(builder, step), step);
+    case STEP_HIDE:
+        return hide_path(builder->workshop, step->target);
+    case STEP_HIDE_PRIVATE:
+        return hide_private(builder->workshop, step->target);
+    case STEP_PIN:
+        return tree_pin(AT_FDCWD, step->target, attributes_of(step));
+    case STEP_REMOUNT_RO:
+        return mount_setattr(AT_FDCWD, step->target, 0, &read_only, sizeof read_only) == 0;
+    }
+    errno = EINVAL;
+    return false;
+}
+
+static bool explain(const struct step *step, struct error *err)
+{
+    if (errno == ENOENT && (step->kind == STEP_HIDE || step->kind == STEP_PIN))
+        return error_set(err, ERR_CONFIG,
+                         "%s does not exist, so the command could create it and the host would "
+                         "trust it; create it first",
+                         step->target);
+    if (errno == EPERM && step->kind == STEP_PROC)
+        return error_set(err, ERR_SYSTEM,
+                         "cannot mount /proc in the sandbox, because parts of the host's are "
+                         "masked; in Docker, add --security-opt systempaths=unconfined");
+    return error_system(err, "cannot set up %s in the sandbox", step->target);
+}
+
+static bool copy_sources(struct builder *builder, struct error *err)
+{
+    for (size_t i = 0; i < builder->plan->step_count; i++) {
+        const struct step *step = &builder->plan->steps[i];
+        if (step->kind != STEP_BIND)
+            continue;
+        builder->sources[i] = tree_copy(AT_FDCWD, step->source, 0, attributes_of(step));
+        if (builder->sources[i] < 0 && errno == ENOSYS)
+            return error_system(err, "the sandbox needs the mount calls of Linux 5.12 or later");
+        if (builder->sources[i] < 0 && !may_skip(step))
+            return error_system(err, "cannot bring %s into the sandbox", step->source);
+    }
+    return true;
+}
+
+/* The workshop may cover any folder, now that the sources are copied. Every host has a /dev. */
+static bool enter_new_root(struct builder *builder, int *late_file)
+{
+    return (builder->host_root = open("/", O_PATH | O_CLOEXEC)) >= 0 &&
+           (builder->workshop = new_tmpfs(builder, 0700)) >= 0 &&
+           tree_attach(builder->workshop, AT_FDCWD, "/dev") && hide_prepare(builder->workshop) &&
+           (*late_file = create_file(builder, LATE_FILE, 0644)) >= 0 &&
+           mkdirat(builder->workshop, "root", 0755) == 0 &&
+           (builder->root = new_tmpfs(builder, 0755)) >= 0 &&
+           tree_attach(builder->root, builder->workshop, "root") && enter(builder->root);
+}
+
+/* pivot_root(2) describes this form: the old root lands on top of the new one. */
+static bool leave_host(const struct builder *builder)
+{
+    return enter(builder->host_root) && fchdir(builder->root) == 0 &&
+           syscall(SYS_pivot_root, ".", ".") == 0 && umount2(".", MNT_DETACH) == 0;
+}
+
+static bool build(struct builder *builder, int *late_file, struct error *err)
+{
+    const struct plan *plan = builder->plan;
+    /* Otherwise what the host mounts later would appear inside, and writable. */
+    if (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) != 0)
+        return error_system(err, "cannot separate the sandbox's mounts from the host's");
+    if (!copy_sources(builder, err))
+        return false;
+    if (!enter_new_root(builder, late_file))
+        return error_system(err, "cannot make the sandbox's root");
+    for (size_t i = 0; i < plan->step_count; i++) {
+        const struct step *step = &plan->steps[i];
+        if (!run_step(builder, step, take_fd(&builder->sources[i])) && !may_skip(step))
+            return explain(step, err);
+    }
+    return leave_host(builder) || error_system(err, "cannot switch to the sandbox's root");
+}
+
+bool mounts_build(const struct plan *plan, int *late_file, struct error *err)
+{
+    AUTO(builder_free)
+    struct builder builder = { .plan = plan, .host_root = -1, .workshop = -1, .root = -1 };
+    builder.sources = must_alloc((plan->step_count + 1) * sizeof *builder.sources);
+    for (size_t i = 0; i < plan->step_count; i++)
+        builder.sources[i] = -1;
+
+    mode_t given_mask = umask(0);
+    bool built = build(&builder, late_file, err);
+    umask(given_mask);
+    return built;
+}

@@ -1,0 +1,128 @@
+#include "sandbox-lite/network.h"
+
+#include <arpa/inet.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <net/if.h>
+#include <stdalign.h>
+
+#include <linux/rtnetlink.h>
+
+#include "base/address.h"
+#include "base/files.h"
+#include "sandbox-lite/addresses.h"
+#include "sandbox-lite/capture.h"
+#include "sandbox-lite/netlink.h"
+
+enum { LOOPBACK_INDEX = 1 }; /* in every namespace */
+
+struct request {
+    alignas(struct nlmsghdr) char bytes[256];
+};
+
+static struct nlmsghdr *begin(struct request *request, uint16_t type, uint16_t flags)
+{
+    struct nlmsghdr *message = mnl_nlmsg_put_header(request->bytes);
+    message->nlmsg_type = type;
+    message->nlmsg_flags = NLM_F_REQUEST | NLM_F_ACK | flags;
+    return message;
+}
+
+static bool raise_loopback(int routing)
+{
+    struct request request = { 0 };
+    struct nlmsghdr *message = begin(&request, RTM_NEWLINK, 0);
+    struct ifinfomsg *link = mnl_nlmsg_put_extra_header(message, sizeof *link);
+    link->ifi_index = LOOPBACK_INDEX;
+    link->ifi_flags = link->ifi_change = IFF_UP;
+    return netlink_ask(routing, message, message->nlmsg_len);
+}
+
+static bool add_address(int routing, uint8_t family, const char *text, uint8_t bits)
+{
+    struct in6_addr bytes;
+    CHECK(inet_pton(family, text, &bytes) == 1);
+    struct request request = { 0 };
+    struct nlmsghdr *message = begin(&request, RTM_NEWADDR, NLM_F_CREATE);
+    struct ifaddrmsg *address = mnl_nlmsg_put_extra_header(message, sizeof *address);
+    *address = (struct ifaddrmsg){ family, bits, IFA_F_NODAD, RT_SCOPE_UNIVERSE, LOOPBACK_INDEX };
+    mnl_attr_put(message, IFA_LOCAL, family == AF_INET ? sizeof(struct in_addr) : sizeof bytes,
+                 &bytes);
+    return netlink_ask(routing, message, message->nlmsg_len);
+}
+
+/* Without a route, connect() to an address literal would fail before nftables saw it. */
+static bool add_default_route(int routing, uint8_t family)
+{
+    struct request request = { 0 };
+    struct nlmsghdr *message = begin(&request, RTM_NEWROUTE, NLM_F_CREATE);
+    struct rtmsg *route = mnl_nlmsg_put_extra_header(message, sizeof *route);
+    route->rtm_family = family;
+    route->rtm_table = RT_TABLE_MAIN;
+    route->rtm_protocol = RTPROT_STATIC;
+    /* IPv6 turns any other kind of route through loopback into a refusal. */
+    route->rtm_type = family == AF_INET6 ? RTN_LOCAL : RTN_UNICAST;
+    mnl_attr_put_u32(message, RTA_OIF, LOOPBACK_INDEX);
+    return netlink_ask(routing, message, message->nlmsg_len);
+}
+
+/* Every captured connection has the same two addresses and one port, so a busy client would run
+ * out of ports in TIME_WAIT. On loopback no stray segment is left for that state to catch. */
+static bool skip_time_wait(struct error *err)
+{
+    static const char *const settings[] = {
+        "/proc/sys/net/ipv4/tcp_max_tw_buckets",
+        "/proc/sys/net/netfilter/nf_conntrack_tcp_timeout_time_wait",
+    };
+    for (size_t i = 0; i < COUNT(settings); i++) {
+        AUTO(drop_fd) int fd = open(settings[i], O_WRONLY | O_CLOEXEC);
+        if (fd < 0 ? errno != ENOENT : !fd_write_all(fd, SLICE("0")))
+            return error_system(err, "cannot set %s in the sandbox", settings[i]);
+    }
+    return true;
+}
+
+static bool add_listener(struct listeners *out, enum listener_kind kind, int type, const char *host,
+                         uint16_t port, struct error *err)
+{
+    struct endpoint endpoint = { .port = port };
+    CHECK(address_parse(slice_of(host), &endpoint.address) && out->count < LISTENERS_MAX);
+    union socket_address address;
+    socklen_t size = endpoint_to_socket(&endpoint, &address);
+
+    AUTO(drop_fd) int fd = socket(address.any.sa_family, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (fd < 0 || bind(fd, &address.any, size) != 0 ||
+        (type == SOCK_STREAM && listen(fd, SOMAXCONN) != 0))
+        return error_system(err, "cannot listen on %s, port %u, in the sandbox", host, port);
+    out->kinds[out->count] = kind;
+    out->fds[out->count++] = take_fd(&fd);
+    return true;
+}
+
+static bool open_capture(int routing, bool has_ipv6, struct listeners *out, struct error *err)
+{
+    if (!add_default_route(routing, AF_INET) || (has_ipv6 && !add_default_route(routing, AF_INET6)))
+        return error_system(err, "cannot add the sandbox's routes");
+    return add_listener(out, LISTENER_DNS, SOCK_DGRAM, LOOPBACK_IPV4, PORT_DNS, err) &&
+           add_listener(out, LISTENER_DNS, SOCK_STREAM, LOOPBACK_IPV4, PORT_DNS, err) &&
+           add_listener(out, LISTENER_CAPTURE, SOCK_STREAM, SANDBOX_IPV4, PORT_GATEWAY, err) &&
+           (!has_ipv6 ||
+            add_listener(out, LISTENER_CAPTURE, SOCK_STREAM, SANDBOX_IPV6, PORT_GATEWAY, err));
+}
+
+bool network_build(struct listeners *out, struct error *err)
+{
+    AUTO(drop_fd) int routing = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE);
+    if (routing < 0 || !raise_loopback(routing) ||
+        !add_address(routing, AF_INET, SANDBOX_IPV4, SANDBOX_IPV4_BITS))
+        return error_system(err, "cannot bring up the sandbox's loopback interface");
+    /* With an IPv4 address alone, getaddrinfo()'s AI_ADDRCONFIG would leave ::1 out. */
+    bool has_ipv6 = add_address(routing, AF_INET6, SANDBOX_IPV6, 128);
+
+    out->capture_errno = capture_install(has_ipv6) ? 0 : errno;
+    if (!skip_time_wait(err))
+        return false;
+    if (out->capture_errno != 0)
+        return add_listener(out, LISTENER_PROXY, SOCK_STREAM, LOOPBACK_IPV4, PORT_GATEWAY, err);
+    return open_capture(routing, has_ipv6, out, err);
+}

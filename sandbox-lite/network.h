@@ -1,0 +1,9 @@
+/* network.h - furnishes a new network namespace. Its only interface is loopback, so whatever the
+ * routes say, the listeners are the only way out. */
+#pragma once
+
+#include "base/error.h"
+#include "sandbox-lite/listeners.h"
+
+/* Needs the namespace's capabilities, and a writable /proc/sys. */
+MUST_USE bool network_build(struct listeners *out, struct error *err);

@@ -1,0 +1,101 @@
+#include "sandbox-lite/plan.h"
+
+#include "base/memory.h"
+#include "base/text.h"
+
+void plan_add(struct plan *plan, struct step step)
+{
+    step.target = must_copy(step.target);
+    step.source = step.source != NULL ? must_copy(step.source) : NULL;
+    step.data.ptr =
+        step.data.len > 0 ? memcpy(must_alloc(step.data.len), step.data.ptr, step.data.len) : NULL;
+    *APPEND(plan->steps, plan->step_count) = step;
+}
+
+void plan_add_dev(struct plan *plan, const char *target)
+{
+    /* The nodes are the host's own. A read-only mount lets data through, but not root's chmod. */
+    static const struct step contents[] = {
+        { STEP_BIND, "null", "/dev/null", STEP_DEVICES },
+        { STEP_BIND, "zero", "/dev/zero", STEP_DEVICES },
+        { STEP_BIND, "full", "/dev/full", STEP_DEVICES },
+        { STEP_BIND, "random", "/dev/random", STEP_DEVICES },
+        { STEP_BIND, "urandom", "/dev/urandom", STEP_DEVICES },
+        { STEP_BIND, "tty", "/dev/tty", STEP_DEVICES },
+        { STEP_DEVPTS, "pts" },
+        { STEP_SYMLINK, "ptmx", "pts/ptmx" },
+        { STEP_SYMLINK, "fd", "/proc/self/fd" },
+        { STEP_SYMLINK, "stdin", "/proc/self/fd/0" },
+        { STEP_SYMLINK, "stdout", "/proc/self/fd/1" },
+        { STEP_SYMLINK, "stderr", "/proc/self/fd/2" },
+        { STEP_FOLDER, "shm", .mode = 01777 },
+    };
+    plan_add(plan, (struct step){ STEP_TMPFS, target, .mode = 0755 });
+    for (size_t i = 0; i < COUNT(contents); i++) {
+        AUTO(drop_memory) char *path = must_format("%s/%s", target, contents[i].target);
+        struct step step = contents[i];
+        step.target = path;
+        plan_add(plan, step);
+    }
+}
+
+const struct step *plan_find(const struct plan *plan, enum step_kind kind, const char *target)
+{
+    for (size_t i = plan->step_count; i-- > 0;)
+        if (plan->steps[i].kind == kind && strcmp(plan->steps[i].target, target) == 0)
+            return &plan->steps[i];
+    return NULL;
+}
+
+static const char *step_name(const struct step *step)
+{
+    static const char *const names[] = {
+        [STEP_BIND] = "read",
+        [STEP_TMPFS] = "tmpfs",
+        [STEP_PROC] = "proc",
+        [STEP_DEVPTS] = "devpts",
+        [STEP_FOLDER] = "folder",
+        [STEP_SYMLINK] = "symlink",
+        [STEP_FILE] = "file",
+        [STEP_HIDE] = "hide",
+        [STEP_HIDE_PRIVATE] = "hide-private",
+        [STEP_PIN] = "protect",
+        [STEP_REMOUNT_RO] = "remount-ro",
+    };
+    if (step->flags & STEP_DEVICES)
+        return "device";
+    if (step->kind == STEP_BIND && (step->flags & STEP_WRITABLE))
+        return "write";
+    if (step->kind == STEP_PIN && (step->flags & STEP_WRITABLE))
+        return "pin";
+    return names[step->kind];
+}
+
+void plan_describe(const struct plan *plan, struct buffer *out)
+{
+    for (size_t i = 0; i < plan->step_count; i++) {
+        const struct step *step = &plan->steps[i];
+        buffer_format(out, "%-12s ", step_name(step));
+        text_add_printable(out, slice_of(step->target));
+        if (step->source != NULL && strcmp(step->source, step->target) != 0) {
+            buffer_add_text(out, step->kind == STEP_SYMLINK ? " -> " : " from ");
+            text_add_printable(out, slice_of(step->source));
+        }
+        buffer_add_text(out, step->flags & STEP_OPTIONAL ? " (optional)\n" : "\n");
+    }
+    buffer_format(out, "%-12s ", "start-in");
+    text_add_printable(out, slice_of(plan->cwd));
+    buffer_add_text(out, "\n");
+}
+
+void plan_free(struct plan *plan)
+{
+    for (size_t i = 0; i < plan->step_count; i++) {
+        free((void *)plan->steps[i].target);
+        free((void *)plan->steps[i].source);
+        free((void *)plan->steps[i].data.ptr);
+    }
+    free(plan->steps);
+    free(plan->cwd);
+    *plan = (struct plan){ 0 };
+}

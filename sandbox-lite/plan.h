@@ -1,0 +1,59 @@
+/* plan.h - what a sandbox will look like, as plain data. Making a plan changes nothing. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/buffer.h"
+
+/* Steps run in order, on a root that starts empty. Missing mount points are made, but only on the
+ * sandbox's own tmpfs mounts: never in a folder of the host's. */
+enum step_kind {
+    STEP_BIND,         /* shows the host's `source`, with the mounts below it */
+    STEP_TMPFS,        /* an empty, writable file system */
+    STEP_PROC,         /* the sandbox's processes, with the kernel's settings read-only */
+    STEP_DEVPTS,       /* terminals of its own */
+    STEP_FOLDER,       /* an empty folder, unless there is one */
+    STEP_SYMLINK,      /* a link to `source` */
+    STEP_FILE,         /* a file that holds `data`; it covers a link instead of following it */
+    STEP_HIDE,         /* covers what is there with an empty, read-only file or folder */
+    STEP_HIDE_PRIVATE, /* hides all that is below the target and that not every user may read */
+    STEP_PIN,          /* mounts what is there, even a link, on itself: it cannot be replaced */
+    STEP_REMOUNT_RO,   /* makes the mount there read-only, but not those below it */
+};
+
+enum step_flag {
+    STEP_WRITABLE = 1 << 0, /* a bind, a file or a pin is read-only without it */
+    STEP_DEVICES = 1 << 1,  /* device nodes in a bind can be opened */
+    STEP_OPTIONAL = 1 << 2, /* skipped when its source, or a place for its target, is missing */
+    STEP_LATE = 1 << 3,     /* a file whose bytes come with sandbox_start(); all share them */
+};
+
+struct step {
+    enum step_kind kind;
+    const char *target; /* absolute, as seen inside */
+    const char *source;
+    unsigned flags;
+    mode_t mode; /* of a tmpfs, a folder or a file */
+    struct slice data;
+};
+
+/* Starts zeroed, and owns all that it points to. */
+struct plan {
+    struct step *steps;
+    size_t step_count;
+    char *cwd; /* where the command starts */
+};
+
+/* Copies the step's text and data. */
+void plan_add(struct plan *plan, struct step step);
+
+/* Adds the steps for a minimal /dev at `target`. */
+void plan_add_dev(struct plan *plan, const char *target);
+
+/* The last step of this kind for `target`, or NULL. Valid until a step is added. */
+const struct step *plan_find(const struct plan *plan, enum step_kind kind, const char *target);
+
+/* Adds a line for each step, for a terminal. */
+void plan_describe(const struct plan *plan, struct buffer *out);
+
+void plan_free(struct plan *plan);

@@ -1,0 +1,163 @@
+#include "sandbox-lite/sandbox.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/files.h"
+#include "base/memory.h"
+#include "sandbox-lite/channel.h"
+#include "sandbox-lite/init.h"
+#include "sandbox-lite/signals.h"
+#include "sandbox-lite/string_file.h"
+
+struct sandbox {
+    pid_t init;
+    bool has_ended; /* init has said that it is the last process inside, and is exiting */
+    int channel;
+    int signals;
+    int late_file;
+};
+
+bool sandbox_check_stdio(struct error *err)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
+        struct stat status;
+        if (fstat(fd, &status) != 0) {
+            if (open("/dev/null", O_RDWR | O_CLOEXEC) != fd)
+                return error_system(err, "cannot open /dev/null");
+        } else if (S_ISDIR(status.st_mode)) {
+            return error_set(err, ERR_CONFIG,
+                             "descriptor %d is a folder, which would lead out of the sandbox; "
+                             "redirect it to a file or a pipe",
+                             fd);
+        }
+    }
+    return true;
+}
+
+static void explain_clone_failure(struct error *err)
+{
+    if (errno == EPERM || errno == EACCES || errno == ENOSPC)
+        error_system(err,
+                     "cannot make a user namespace (see the sysctls user.max_user_namespaces "
+                     "and kernel.unprivileged_userns_clone, and a container's seccomp filter)");
+    else
+        error_system(err, "cannot start the sandbox");
+}
+
+struct sandbox *sandbox_new(const struct plan *plan, struct error *err)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0) {
+        error_system(err, "cannot start the sandbox");
+        return NULL;
+    }
+    AUTO(drop_fd) int ours = ends[0];
+    AUTO(drop_fd) int theirs = ends[1];
+    uid_t uid = geteuid();
+    gid_t gid = getegid();
+    /* The bare system call acts like fork(); the C library's clone() wants a new stack. */
+    pid_t init = (pid_t)syscall(SYS_clone, CLONE_NEWUSER | CLONE_NEWPID | SIGCHLD, 0L, 0L, 0L, 0L);
+    if (init == 0)
+        init_main(plan, uid, gid, theirs);
+    if (init < 0) {
+        explain_clone_failure(err);
+        return NULL;
+    }
+    signal(SIGCHLD, SIG_DFL); /* were it ignored, init's pid could be reused while we hold it */
+
+    AUTO(drop_sandbox) struct sandbox *sandbox = must_alloc(sizeof *sandbox);
+    *sandbox = (struct sandbox){ .init = init, .channel = take_fd(&ours), .late_file = -1 };
+    sandbox->signals = signals_catch();
+    if (sandbox->signals < 0) {
+        error_system(err, "cannot catch signals");
+        return NULL;
+    }
+    return TAKE(sandbox);
+}
+
+/* A MESSAGE_FAILED becomes the error. */
+static bool hear(struct sandbox *sandbox, struct message *message, struct parcel *parcel,
+                 struct error *err)
+{
+    if (channel_receive(sandbox->channel, message, parcel))
+        return message->kind != MESSAGE_FAILED ||
+               error_set(err, message->error.kind, "%s", message->error.text);
+    *message = (struct message){ MESSAGE_FAILED, STATUS_OWN_FAILURE };
+    if (errno == EPIPE)
+        return error_set(err, ERR_SYSTEM, "the sandbox's init was killed, and all inside with it");
+    return error_system(err, "cannot hear the sandbox's init");
+}
+
+bool sandbox_await(struct sandbox *sandbox, struct listeners *out, struct error *err)
+{
+    struct message ready;
+    AUTO(parcel_close) struct parcel parcel = { 0 };
+    if (!hear(sandbox, &ready, &parcel, err))
+        return false;
+    CHECK(ready.kind == MESSAGE_READY && parcel.count == ready.listeners.count + 1);
+    *out = ready.listeners;
+    for (size_t i = 0; i < out->count; i++)
+        out->fds[i] = take_fd(&parcel.fds[i]);
+    sandbox->late_file = take_fd(&parcel.fds[out->count]);
+    return true;
+}
+
+bool sandbox_start(struct sandbox *sandbox, const struct launch *launch, struct error *err)
+{
+    AUTO(drop_fd) int late_file = take_fd(&sandbox->late_file);
+    if (!fd_write_all(late_file, launch->late_data))
+        return error_system(err, "cannot write a file into the sandbox");
+
+    AUTO(parcel_close) struct parcel parcel = { 2, { -1, -1 } };
+    if ((parcel.fds[0] = string_file_new(launch->arguments)) >= 0 &&
+        (parcel.fds[1] = string_file_new(launch->environment)) >= 0 &&
+        channel_send(sandbox->channel, &(struct message){ MESSAGE_START }, &parcel))
+        return true;
+    /* If init is gone, sandbox_wait() will hear why. */
+    return errno == EPIPE || error_system(err, "cannot pass the command to the sandbox");
+}
+
+int sandbox_wait(struct sandbox *sandbox, struct error *err)
+{
+    for (;;) {
+        struct pollfd watched[] = { { sandbox->channel, POLLIN }, { sandbox->signals, POLLIN } };
+        if (TEMP_FAILURE_RETRY(poll(watched, COUNT(watched), -1)) < 0) {
+            error_system(err, "cannot wait for the command");
+            return STATUS_OWN_FAILURE;
+        }
+        if (watched[1].revents != 0)
+            signals_relay(sandbox->signals, sandbox->channel);
+        if (watched[0].revents == 0)
+            continue;
+
+        struct message message;
+        if (!hear(sandbox, &message, NULL, err))
+            return message.number;
+        if (message.kind == MESSAGE_ENDED) {
+            sandbox->has_ended = true;
+            return message.number;
+        }
+        signals_suspend(sandbox->channel);
+    }
+}
+
+void sandbox_free(struct sandbox *sandbox)
+{
+    if (sandbox == NULL)
+        return;
+    /* The kernel kills the rest with init, and lets us reap it only when they are gone. */
+    kill(sandbox->init, SIGKILL);
+    waitpid(sandbox->init, NULL, sandbox->has_ended ? WNOHANG : 0);
+    drop_fd(&sandbox->channel);
+    drop_fd(&sandbox->signals);
+    drop_fd(&sandbox->late_file);
+    free(sandbox);
+}

@@ -1,0 +1,18 @@
+/* tree.h - mounts as descriptors: made detached, then attached. All set errno on failure. */
+#pragma once
+
+#include <stdbool.h>
+#include <sys/mount.h>
+
+#include "base/macros.h"
+
+/* A new file system. `options` holds keys and values in turn, and ends with NULL. */
+int tree_new(const char *type, const char *const *options, unsigned attributes);
+
+/* A copy of what is at `path`, and of the mounts below it, with these MOUNT_ATTR_ bits added.
+ * `lookup` is 0 or AT_SYMLINK_NOFOLLOW. */
+int tree_copy(int folder, const char *path, unsigned lookup, unsigned attributes);
+
+/* These two act on a link itself, rather than on where it leads. */
+MUST_USE bool tree_attach(int tree, int folder, const char *path);
+MUST_USE bool tree_pin(int folder, const char *path, unsigned attributes);

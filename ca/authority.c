@@ -1,6 +1,7 @@
 #include "ca/authority.h"
 
 #include <openssl/err.h>
+#include <openssl/rand.h>
 #include <stdatomic.h>
 
 #include "base/memory.h"
@@ -28,8 +29,21 @@ struct authority *authority_from_parts(X509 *root, EVP_PKEY *key, struct error *
     return NULL;
 }
 
+/* A run's start-up waits for OpenSSL's. Three parts of that can go, unless it has started already:
+ * libcrypto's error texts (libssl's stay), the clean-up at exit, and the table of all ciphers,
+ * which only the default random generator needs. The host's configuration is read afterwards, so
+ * a generator that it names still wins. */
+static void start_openssl_lightly(void)
+{
+    OPENSSL_init_crypto(OPENSSL_INIT_NO_LOAD_CRYPTO_STRINGS | OPENSSL_INIT_NO_ATEXIT, NULL);
+    if (RAND_set_DRBG_type(NULL, "HASH-DRBG", NULL, NULL, "SHA256") != 1)
+        ERR_clear_error();
+}
+
 struct authority *authority_new(struct error *err)
 {
+    static CRYPTO_ONCE once = CRYPTO_ONCE_STATIC_INIT;
+    CRYPTO_THREAD_run_once(&once, start_openssl_lightly);
     EVP_PKEY *key = certificate_key_new();
     return authority_from_parts(key != NULL ? certificate_root_new(key) : NULL, key, err);
 }
@@ -73,4 +87,18 @@ X509 *authority_issue(struct authority *authority, const char *host)
         key != NULL ? certificate_leaf_new(authority->root, authority->key, key, host) : NULL;
     ERR_clear_error(); /* SSL_get_error() would take what is left for its own */
     return leaf;
+}
+
+struct authority_facts authority_describe(const struct authority *authority)
+{
+    struct authority_facts facts = { 0 };
+    X509_NAME_get_text_by_NID(X509_get_subject_name(authority->root), NID_commonName, facts.name,
+                              sizeof facts.name);
+    uint8_t digest[SHA256_DIGEST_LENGTH];
+    if (X509_digest(authority->root, EVP_sha256(), digest, NULL) == 1)
+        OPENSSL_buf2hexstr_ex(facts.sha256, sizeof facts.sha256, NULL, digest, sizeof digest, '\0');
+    struct tm end;
+    if (ASN1_TIME_to_tm(X509_get0_notAfter(authority->root), &end) == 1)
+        strftime(facts.expires, sizeof facts.expires, "%FT%TZ", &end);
+    return facts;
 }

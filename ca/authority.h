@@ -8,7 +8,8 @@
 
 struct authority;
 
-/* A new authority whose key lives in this process's memory alone. */
+/* A new authority whose key lives in this process's memory alone. As a process's first use of
+ * OpenSSL it skips libcrypto's error texts, so ERR_reason_error_string() may give NULL. */
 struct authority *authority_new(struct error *err);
 void authority_free(struct authority *authority);
 
@@ -29,3 +30,12 @@ enum { LEAF_LIFETIME_DAYS = 30 };
 
 /* A new leaf for a canonical name or address. The caller frees it. NULL on failure. */
 X509 *authority_issue(struct authority *authority, const char *host);
+
+/* What a person compares, to know one authority from another. */
+struct authority_facts {
+    char name[65];
+    char sha256[65];                             /* of the certificate, in hexadecimal */
+    char expires[sizeof "2000-01-01T00:00:00Z"]; /* RFC 3339 */
+};
+
+struct authority_facts authority_describe(const struct authority *authority);

@@ -171,7 +171,9 @@ bool certificate_add_pem(struct buffer *out, const X509 *certificate)
 
 const char *certificate_failure(void)
 {
+    static _Thread_local char by_number[sizeof "see `openssl errstr 0123456789ABCDEF`"];
     const char *reason = ERR_reason_error_string(ERR_peek_error());
+    snprintf(by_number, sizeof by_number, "see `openssl errstr %08lX`", ERR_peek_error());
     ERR_clear_error();
-    return reason != NULL ? reason : "OpenSSL gave no reason";
+    return reason != NULL ? reason : by_number;
 }

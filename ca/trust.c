@@ -185,7 +185,7 @@ static bool read_ca_file(const char *path, certificate_taker *take, void *target
         AUTO(drop_bio) BIO *pem = must_have(BIO_new_mem_buf(block.ptr, (int)block.len));
         AUTO(drop_certificate) X509 *certificate = PEM_read_bio_X509_AUX(pem, NULL, NULL, "");
         if (certificate == NULL || !take(certificate, target))
-            return error_set(err, ERR_CONFIG, "cannot use certificate %zu of %s: %s; replace it",
+            return error_set(err, ERR_CONFIG, "certificate %zu of %s is damaged (%s); replace it",
                              count + 1, path, certificate_failure());
     }
     return count > 0 ||

@@ -34,7 +34,7 @@ static const char schema[] =
     "  count INTEGER DEFAULT 1, tokens_in INTEGER, tokens_out INTEGER);"
     "CREATE INDEX long_entries ON entries (writer, ticket, phase) WHERE ticket IS NOT NULL;"
     "CREATE VIEW records AS SELECT\n"
-    "  s.id AS id, strftime('%Y-%m-%dT%H:%M:%fZ', s.time_ms / 1000.0, 'unixepoch') AS time,\n"
+    "  s.id AS id, strftime(" DATABASE_TIME_FORMAT ", s.time_ms / 1000.0, 'unixepoch') AS time,\n"
     "  w.run, r.client, r.program, w.user, w.machine, w.project,\n"
     "  CASE r.via WHEN 1 THEN 'http' WHEN 2 THEN 'connect' WHEN 3 THEN 'socks5'\n"
     "    WHEN 4 THEN 'capture' WHEN 5 THEN 'host-port' END AS via,\n"
@@ -108,6 +108,13 @@ int database_create_schema(sqlite3 *db)
     int code = sqlite3_exec(db, "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL", NULL,
                             NULL, NULL);
     return code == SQLITE_OK ? sqlite3_exec(db, schema, NULL, NULL, NULL) : code;
+}
+
+bool database_has_moved(sqlite3 *db)
+{
+    int moved = 0;
+    sqlite3_file_control(db, "main", SQLITE_FCNTL_HAS_MOVED, &moved);
+    return moved != 0;
 }
 
 #define MOVE_ASIDE "move it away with its -wal and -shm files, and a new log will start"

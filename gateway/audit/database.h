@@ -5,6 +5,9 @@
 
 #include "base/error.h"
 
+/* RFC 3339, for SQL's strftime(). */
+#define DATABASE_TIME_FORMAT "'%Y-%m-%dT%H:%M:%fZ'"
+
 /* Opens a file that exists. *db is set even on failure, and the caller closes it. The connection
  * is for one thread, and closing it never checkpoints. Returns SQLite's result code. */
 int database_open(const char *path, bool writable, sqlite3 **db);
@@ -17,6 +20,9 @@ int database_identify(sqlite3 *db, bool *is_empty);
 
 /* For an empty file. */
 int database_create_schema(sqlite3 *db);
+
+/* Whether the file was removed or renamed, so that its path now leads elsewhere. */
+bool database_has_moved(sqlite3 *db);
 
 /* Explains a failure's `code`. `verb` is "read" or "write". Returns false. */
 bool database_explain(sqlite3 *db, int code, const char *verb, const char *path, struct error *err);

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "gateway/audit/batch.h"
 #include "gateway/audit/database.h"
+#include "gateway/audit/row.h"
 
 enum {
     ROWS_AT_ONCE = 32,           /* to spread the cost of running a statement */
@@ -49,19 +50,11 @@ static void bind_number(struct binder *binder, int64_t number)
     bind_number_if(binder, true, number);
 }
 
-static bool is_plain(struct slice text)
-{
-    bool plain = true;
-    for (size_t i = 0; i < text.len; i++)
-        plain &= text.ptr[i] >= ' ' && text.ptr[i] <= '~';
-    return plain;
-}
-
 /* The file holds only printable UTF-8, so it is safe to read with any tool. Empty is NULL. */
 static void bind_text(struct binder *binder, struct slice text)
 {
     AUTO(buffer_free) struct buffer escaped = { 0 };
-    bool plain = is_plain(text);
+    bool plain = audit_text_is_plain(text);
     if (!plain) {
         text_add_printable(&escaped, text);
         text = buffer_bytes(&escaped);

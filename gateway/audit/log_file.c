@@ -150,18 +150,10 @@ static int commit(struct log_file *file, struct slice *batches, size_t count)
     return code == SQLITE_OK ? run_sql(file, "COMMIT") : code;
 }
 
-/* Records written to a file that was removed or renamed would never be seen. */
-static bool has_moved(const struct log_file *file)
-{
-    int moved = 0;
-    sqlite3_file_control(file->db, "main", SQLITE_FCNTL_HAS_MOVED, &moved);
-    return moved != 0;
-}
-
 enum append_result log_file_append(struct log_file *file, struct slice *batches, size_t count,
                                    struct error *err)
 {
-    if (file->db != NULL && has_moved(file))
+    if (file->db != NULL && database_has_moved(file->db))
         disconnect(file);
     if (!take_lock(file, PATIENCE_MS) || (file->db == NULL && !create_if_missing(file))) {
         if (errno == EWOULDBLOCK) {

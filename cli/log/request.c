@@ -1,0 +1,111 @@
+#include "cli/log/request.h"
+
+#include <stdio.h>
+
+#include "base/clock.h"
+#include "cli/log/when.h"
+#include "cli/options.h"
+
+struct log_options {
+    bool follow, denied, json, csv;
+    const char *host, *run, *since, *until, *by, *limit;
+};
+
+#define FIELD(name) offsetof(struct log_options, name)
+
+static const struct option_spec filter_specs[] = {
+    { "--denied", OPTION_FLAG, FIELD(denied), NULL, "only what was denied" },
+    { "--host", OPTION_TEXT, FIELD(host), "HOST", "only HOST, HOST:PORT or names below *.HOST" },
+    { "--run", OPTION_TEXT, FIELD(run), "NAME", "only this run" },
+    { "--since", OPTION_TEXT, FIELD(since), "WHEN", "only what began at WHEN or later" },
+    { "--until", OPTION_TEXT, FIELD(until), "WHEN",
+      "only what began before WHEN, or on that date" },
+    { 0 },
+};
+
+static const struct option_spec output_specs[] = {
+    { "--limit", OPTION_TEXT, FIELD(limit), "N", "the last N records, or the first N totals" },
+    { "--by", OPTION_TEXT, FIELD(by), "host|run", "totals, largest upload first" },
+    { "--follow", OPTION_FLAG, FIELD(follow), NULL, "keep printing records as they come" },
+    { "--json", OPTION_FLAG, FIELD(json), NULL, "one object a line, with every field" },
+    { "--csv", OPTION_FLAG, FIELD(csv), NULL, "every field, for a spreadsheet" },
+    { 0 },
+};
+
+static bool parse_host(const char *text, struct log_request *out, struct error *err)
+{
+    if (text == NULL)
+        return true;
+    bool is_wildcard = slice_starts_with(slice_of(text), SLICE("*."));
+    struct slice name = slice_skip(slice_of(text), is_wildcard ? strlen("*.") : 0);
+    struct destination destination = { 0 };
+    if (!host_parse(name, &destination.host) && !destination_parse(name, 0, &destination))
+        return error_set(err, ERR_CONFIG,
+                         "--host cannot use \"%s\"; give a name or an address alone, such as "
+                         "example.org, example.org:443 or '*.example.org'",
+                         text);
+    snprintf(out->host, sizeof out->host, "%s%s", is_wildcard ? "*." : "", destination.host.text);
+    out->filter.host = out->host;
+    out->filter.port = destination.port;
+    return true;
+}
+
+static bool parse_when(const char *option, const char *text, struct when *out, struct error *err)
+{
+    return text == NULL || when_parse(slice_of(text), clock_wall_ms(), out) ||
+           error_set(err, ERR_CONFIG,
+                     "%s cannot use \"%s\"; give an age such as 30m, 2h or 7d, or a local date or "
+                     "time such as 2026-03-14, 09:30 or '2026-03-14 09:30'",
+                     option, text);
+}
+
+static bool parse_filter(const struct log_options *options, struct log_request *out,
+                         struct error *err)
+{
+    struct when since = { .start_ms = INT64_MIN }, until = { .end_ms = INT64_MAX };
+    if (!parse_when("--since", options->since, &since, err) ||
+        !parse_when("--until", options->until, &until, err))
+        return false;
+    if (since.start_ms > until.end_ms)
+        return error_set(err, ERR_CONFIG, "--since %s is later than --until %s; swap them",
+                         options->since, options->until);
+    out->filter = (struct audit_filter){ .denied_only = options->denied,
+                                         .run = options->run,
+                                         .since_ms = since.start_ms,
+                                         .until_ms = until.end_ms };
+    out->is_filtered = options->denied || options->host != NULL || options->run != NULL ||
+                       options->since != NULL || options->until != NULL;
+    return parse_host(options->host, out, err);
+}
+
+static bool parse_output(const struct log_options *options, struct log_request *out,
+                         struct error *err)
+{
+    uint64_t limit = NO_LIMIT;
+    if (options->limit != NULL && !slice_to_number(slice_of(options->limit), NO_LIMIT, &limit))
+        return error_set(err, ERR_CONFIG, "--limit needs a whole number, not \"%s\"",
+                         options->limit);
+    if (options->json && options->csv)
+        return error_set(err, ERR_CONFIG, "--json and --csv do not go together; keep one");
+    if (options->by != NULL && options->follow)
+        return error_set(err, ERR_CONFIG, "--by and --follow do not go together; keep one");
+    out->limit = (int64_t)limit;
+    out->follow = options->follow;
+    out->format = options->json ? FORMAT_JSON : options->csv ? FORMAT_CSV : FORMAT_TABLE;
+    out->names = options->by == NULL                ? audit_record_names
+                 : strcmp(options->by, "host") == 0 ? audit_host_total_names
+                 : strcmp(options->by, "run") == 0  ? audit_run_total_names
+                                                    : NULL;
+    return out->names != NULL ||
+           error_set(err, ERR_CONFIG, "--by takes host or run, not \"%s\"", options->by);
+}
+
+bool log_request_parse(char **args, struct log_request *out, struct error *err)
+{
+    struct log_options options = { 0 };
+    const struct option_group groups[] = { { "Filters", filter_specs, &options },
+                                           { "Output", output_specs, &options },
+                                           { 0 } };
+    return options_parse(&command_log, groups, 0, args, err) && parse_filter(&options, out, err) &&
+           parse_output(&options, out, err);
+}

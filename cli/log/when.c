@@ -1,0 +1,132 @@
+#include "cli/log/when.h"
+
+#include <time.h>
+
+#include "base/cursor.h"
+
+enum { SECOND = 1000, MINUTE = 60 * SECOND, HOUR = 60 * MINUTE, DAY = 24 * HOUR, WEEK = 7 * DAY };
+
+static struct slice take_digits(struct cursor *c)
+{
+    size_t count = 0;
+    while (count < c->rest.len && c->rest.ptr[count] >= '0' && c->rest.ptr[count] <= '9')
+        count++;
+    return cursor_take(c, count);
+}
+
+/* Takes the next byte if it is one of `choices`, in either case. */
+static bool take_any(struct cursor *c, const char *choices)
+{
+    bool found = c->rest.len > 0 && slice_has(slice_of(choices), ascii_lower(c->rest.ptr[0]));
+    cursor_take(c, found);
+    return found;
+}
+
+static bool take_number(struct cursor *c, uint64_t least, uint64_t most, int *out)
+{
+    uint64_t number;
+    if (!slice_to_number(take_digits(c), most, &number) || number < least)
+        return false;
+    *out = (int)number;
+    return true;
+}
+
+static bool parse_age(struct slice text, int64_t now_ms, struct when *out)
+{
+    static const int64_t units[] = { SECOND, MINUTE, HOUR, DAY, WEEK };
+    struct cursor c = { text };
+    do {
+        int count;
+        if (!take_number(&c, 0, INT32_MAX, &count))
+            return false;
+        size_t unit = slice_find(SLICE("smhdw"), (uint8_t)cursor_uint(&c, 1));
+        if (unit >= COUNT(units) || __builtin_sub_overflow(now_ms, count * units[unit], &now_ms))
+            return false;
+    } while (c.rest.len > 0);
+    *out = (struct when){ now_ms, now_ms };
+    return true;
+}
+
+static bool take_date(struct cursor *c, struct tm *time)
+{
+    int year, month, day;
+    if (!take_number(c, 1970, 9999, &year) || !take_any(c, "-") || !take_number(c, 1, 12, &month) ||
+        !take_any(c, "-") || !take_number(c, 1, 31, &day))
+        return false;
+    *time = (struct tm){ .tm_year = year - 1900, .tm_mon = month - 1, .tm_mday = day };
+    timegm(time); /* turns 30 February into a day of March */
+    return time->tm_mday == day;
+}
+
+static bool take_clock(struct cursor *c, struct tm *time, int *milliseconds)
+{
+    if (!take_number(c, 0, 23, &time->tm_hour) || !take_any(c, ":") ||
+        !take_number(c, 0, 59, &time->tm_min))
+        return false;
+    if (!take_any(c, ":"))
+        return true;
+    if (!take_number(c, 0, 60, &time->tm_sec))
+        return false;
+    struct slice fraction = take_any(c, ".") ? take_digits(c) : SLICE("0");
+    for (size_t i = 0; i < 3; i++)
+        *milliseconds = *milliseconds * 10 + (i < fraction.len ? fraction.ptr[i] - '0' : 0);
+    return fraction.len > 0;
+}
+
+static bool take_zone(struct cursor *c, int64_t *offset_ms)
+{
+    if (take_any(c, "z"))
+        return true;
+    int hours, minutes;
+    bool is_west = take_any(c, "-");
+    if (!(is_west || take_any(c, "+")) || !take_number(c, 0, 23, &hours) || !take_any(c, ":") ||
+        !take_number(c, 0, 59, &minutes))
+        return false;
+    *offset_ms = (is_west ? -1 : 1) * ((int64_t)hours * HOUR + (int64_t)minutes * MINUTE);
+    return true;
+}
+
+static int64_t local_ms(struct tm time, int days_later)
+{
+    time.tm_mday += days_later;
+    time.tm_isdst = -1;
+    return (int64_t)mktime(&time) * SECOND;
+}
+
+static bool parse_clock(struct cursor *c, struct tm *day, struct when *out)
+{
+    int milliseconds = 0;
+    int64_t offset_ms = 0;
+    if (!take_clock(c, day, &milliseconds))
+        return false;
+    bool is_local = c->rest.len == 0;
+    if (!is_local && (!take_zone(c, &offset_ms) || c->rest.len > 0))
+        return false;
+    int64_t whole = is_local ? local_ms(*day, 0) : (int64_t)timegm(day) * SECOND - offset_ms;
+    *out = (struct when){ whole + milliseconds, whole + milliseconds };
+    return true;
+}
+
+bool when_parse(struct slice text, int64_t now_ms, struct when *out)
+{
+    text = slice_trim(text);
+    if (parse_age(text, now_ms, out))
+        return true;
+    struct tm day;
+    localtime_r(&(time_t){ now_ms / SECOND }, &day);
+    day.tm_hour = day.tm_min = day.tm_sec = 0;
+
+    struct cursor c = { text };
+    if (slice_equal_folded(text, SLICE("yesterday"))) {
+        day.tm_mday--;
+    } else if (!slice_equal_folded(text, SLICE("today"))) {
+        if (slice_find(text, ':') < slice_find(text, '-'))
+            return parse_clock(&c, &day, out);
+        if (!take_date(&c, &day))
+            return false;
+        if (c.rest.len > 0)
+            return take_any(&c, "t ") && parse_clock(&c, &day, out);
+    }
+    *out = (struct when){ local_ms(day, 0), local_ms(day, 1) };
+    return true;
+}

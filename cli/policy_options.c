@@ -94,11 +94,18 @@ static bool is_value_of_a_variable(struct slice text)
     return false;
 }
 
-/* Many tokens are well-formed variable names. Those have small letters; few variables do. */
+/* Many tokens are well-formed variable names. Few variables have small letters, or so long a run
+ * without an underscore. */
 static bool could_be_a_secret(const char *variable)
 {
-    return getenv(variable) == NULL && (strpbrk(variable, "abcdefghijklmnopqrstuvwxyz") != NULL ||
-                                        is_value_of_a_variable(slice_of(variable)));
+    enum { LONGEST_WORD = 15 };
+    if (getenv(variable) != NULL)
+        return false;
+    for (struct slice rest = slice_of(variable); rest.len > 0;)
+        if (slice_split(&rest, '_').len > LONGEST_WORD)
+            return true;
+    return strpbrk(variable, "abcdefghijklmnopqrstuvwxyz") != NULL ||
+           is_value_of_a_variable(slice_of(variable));
 }
 
 /* Many tokens are well-formed host names too, but of one long label. */

@@ -13,6 +13,7 @@ from lab import CHECKOUT, namespaces  # noqa: E402
 from lab.certificates import Authority  # noqa: E402
 from lab.origins import Origins  # noqa: E402
 from lab.postern import Postern  # noqa: E402
+from lab.routes import ROUTES, Route  # noqa: E402
 
 
 def pytest_configure():
@@ -80,3 +81,9 @@ def postern(binary, scratch, origins, user):
     """The program under test, with a scratch home and project. See lab/postern.py."""
     with Postern(binary, scratch, origins, user) as program:
         yield program
+
+
+@pytest.fixture(params=ROUTES)
+def route(request, postern, origins):
+    """Runs the test once for each way in which `serve` reads requests. See lab/routes.py."""
+    return Route(request.param, postern, origins)

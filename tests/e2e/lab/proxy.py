@@ -1,8 +1,10 @@
 """A client's view of a running `postern serve`."""
 
+import mmap
 import socket
 import struct
 from functools import cached_property
+from pathlib import Path
 
 from .certificates import client_context
 from .wire import Wire
@@ -58,6 +60,16 @@ class Proxy:
     def tls(self, host, port=443, via="connect"):
         """A tunnel with TLS inside, verified against `bundle`."""
         return self.tunnel(host, port, via).start_tls(client_context(self.bundle), host)
+
+    def get(self, url):
+        """The Response to one plain forward-proxy request."""
+        host = url.split("/")[2]
+        return self.dial().send(f"GET {url} HTTP/1.1\r\nHost: {host}\r\n\r\n").read_response()
+
+    def memory(self):
+        """The resident size of `serve`, in bytes."""
+        pages = Path(f"/proc/{self.process.pid}/statm").read_text().split()[1]
+        return int(pages) * mmap.PAGESIZE
 
     def close_connections(self):
         for wire in self._wires:

@@ -1,0 +1,169 @@
+"""A secret goes into one slot, on its endpoints, over verified TLS, and nowhere else."""
+
+import json
+
+import pytest
+
+from lab.certificates import Authority
+from lab.refusals import assert_has, assert_refusal
+from lab.routes import HOST, Route
+from lab.wire import reply
+
+SECRET = "made-up-9c41d7e2a6f8"
+BEARER = f"Bearer {SECRET}"
+
+
+@pytest.fixture
+def route(postern, origins):
+    return Route("intercept", postern, origins)
+
+
+@pytest.fixture(autouse=True)
+def secret_is_never_kept(postern):
+    """After each test, searches all that Postern wrote: its output, its log and its state."""
+    yield
+    outputs = [*postern.folder.glob("process-*"), *postern.state.rglob("*")]
+    assert not [path for path in outputs if path.is_file() and SECRET.encode() in path.read_bytes()]
+
+
+def brokered(endpoint=HOST, **keys):
+    credential = {"from": {"env": "API_TOKEN"}, "endpoints": [endpoint], **keys}
+    return dict(allow=["*.example.test:*"], credentials={"api": credential},
+                env={"API_TOKEN": SECRET})
+
+
+def test_the_secret_option_allows_and_injects(postern, origins):
+    www = origins.nginx()
+    proxy = postern.serve("--secret", f"API_TOKEN={www.name}", env={"API_TOKEN": SECRET})
+    assert proxy.curl(f"https://{www.name}/").stdout == www.greeting
+    assert www.logged(1)[0]["authorization"] == BEARER
+    assert postern.records(1)[0]["credential"] == "API_TOKEN"
+
+
+def test_every_request_of_a_connection_gets_it(postern, route):
+    api, wire = route.http(**brokered()), route.open()
+    for _ in range(3):
+        assert wire.send(route.request()).read_response().status == 200
+    assert [request.headers.get("authorization") for request in api.requests] == 3 * [BEARER]
+    for record in postern.records(3):
+        assert_has(record, credential="api", status=200)
+
+
+def test_a_named_header_gets_the_bare_secret(route):
+    api = route.http(**brokered(**{"as": {"header": "x-api-key"}}))
+    assert route.fetch("/", "X-API-Key: placeholder").status == 200
+    assert api.requests[0].headers.get("x-api-key") == SECRET
+    assert api.requests[0].headers.get("authorization") is None
+
+
+@pytest.mark.parametrize("ending", ["", "\n", "\r\n"])
+def test_a_file_may_hold_it(postern, route, ending):
+    file = postern.write(postern.home / "token", SECRET + ending, mode=0o600)
+    api = route.http(**brokered(**{"from": {"file": file}}))
+    assert route.fetch().status == 200
+    assert api.requests[0].headers.get("authorization") == BEARER
+
+
+@pytest.mark.parametrize("fields", [
+    ["Authorization: Bearer mine"],
+    ["authorization: Bearer one", "AUTHORIZATION: Basic two"],
+    ["Connection: authorization"],
+    ["Authorization: Bearer mine", "Connection: keep-alive, Authorization"],
+])
+def test_the_client_can_neither_replace_nor_remove_it(route, fields):
+    api = route.http(**brokered())
+    assert route.fetch("/", *fields).status == 200
+    assert api.requests[0].headers.all("authorization") == [BEARER]
+
+
+def test_a_placeholder_elsewhere_stays_a_placeholder(postern, route):
+    api = route.http(**brokered(env="API_TOKEN"))
+    placeholder = json.loads(postern("env", "--json").stdout)["API_TOKEN"]
+    route.fetch(f"/{placeholder}?key={placeholder}", f"X-Note: {placeholder}", method="POST",
+                body=placeholder.encode())
+    (request,) = api.requests
+    assert request.target == f"/{placeholder}?key={placeholder}"
+    assert request.headers.get("x-note") == request.body.decode() == placeholder
+
+
+def test_only_its_endpoints_get_it(postern, origins, route):
+    other = origins.http("other.example.test")
+    api = route.serve(origins.http(tls_ports=(443, 8443)), **brokered(f"GET {HOST}/v1/**"))
+    wire = route.open()
+    for method, path in (("GET", "/v1/a"), ("GET", "/v2/a"), ("POST", "/v1/a"), ("GET", "/v1x")):
+        assert wire.send(route.request(path, method=method)).read_response().status == 200
+    route.proxy.curl("--fail", f"https://{HOST}:8443/v1/a", f"https://{other.name}/v1/a")
+    sent = [request.headers.get("authorization") for request in api.requests + other.requests]
+    assert sent == [BEARER] + 5 * [None]
+
+
+@pytest.mark.parametrize("path", ["/v1/../out", "/v1/%2e%2e/out", "/v1/..%2fout", "/v1/..;/out"])
+def test_a_path_that_may_leave_the_endpoint_is_refused(route, path):
+    api = route.http(**brokered(f"{HOST}/v1/**"))
+    assert_refusal(route.fetch(path), 403, "ambiguous_path")
+    assert api.requests == []
+
+
+@pytest.mark.parametrize("kind", ["forward", "port-80"])
+def test_plain_http_goes_without_it(postern, origins, kind):
+    plain = Route(kind, postern, origins)
+    api = plain.http(**brokered())
+    assert plain.fetch().status == 200
+    assert SECRET not in str(api.requests)
+    assert_has(postern.records(1)[0], credential=None)
+
+
+def test_plain_http_to_the_tls_port_goes_without_it(origins, route):
+    api = route.serve(origins.http(ports=[443], tls_ports=[]), **brokered())
+    assert route.proxy.get(f"http://{HOST}:443/").status in (200, 400, 403)
+    assert SECRET not in str(api.requests)
+
+
+@pytest.mark.parametrize("method", ["TRACE", "trace"])
+def test_trace_goes_without_it(route, method):
+    api = route.http(**brokered())
+    assert route.fetch(method=method).status in (200, 400)
+    assert SECRET not in str(api.requests)
+
+
+def test_a_redirect_is_left_to_the_client(origins, route):
+    other = origins.http("other.example.test")
+    api = route.http(**brokered())
+    api.routes["/"] = reply(status=302, headers={"Location": f"https://{other.name}/"})
+    assert route.fetch().status == 302 and other.connections == []
+    assert route.proxy.curl("--location", route.url).stdout == other.greeting
+    assert SECRET not in str(other.requests)
+
+
+@pytest.mark.parametrize("flaw", ["unknown issuer", "another name", "expired", "partial wildcard"])
+def test_an_unverified_origin_gets_nothing(postern, origins, route, ca, scratch, flaw):
+    certificate = {
+        "unknown issuer": Authority(scratch / "stranger", "Stranger").issue(HOST),
+        "another name": ca.issue("other.example.test"),
+        "expired": ca.issue(HOST, expired=True),
+        "partial wildcard": ca.issue("a*.example.test"),
+    }[flaw]
+    api = route.serve(origins.http(certificate=certificate), **brokered())
+    response = route.fetch()
+    assert_refusal(response, 502, "certificate_invalid", HOST, 443)
+    assert api.requests == [] and SECRET not in str(response)
+    assert_has(postern.records(1)[0], status=502, reason="certificate_invalid")
+
+
+def test_a_connection_verified_for_one_name_does_not_serve_another(postern, origins):
+    other = origins.http("other.example.test")
+    origins.hosts[HOST] = other.address
+    policy = brokered() | {"allow": [{"match": "*.example.test", "inspect": True}]}
+    proxy = postern.serve(**policy)
+    assert proxy.curl(f"https://{other.name}/").stdout == other.greeting
+    assert "certificate_invalid" in proxy.curl(f"https://{HOST}/").stdout
+    assert len(other.requests) == 1
+
+
+def test_git_clones_with_a_token_that_it_never_holds(postern, origins):
+    git = origins.git()
+    git.authorization = BEARER
+    proxy = postern.serve(**brokered(f"{git.name}/app.git/**"))
+    postern.execute("git", "clone", f"https://{git.name}/app.git", env={
+        "https_proxy": f"http://{proxy.address}", "GIT_SSL_CAINFO": proxy.ca_file})
+    assert (postern.project / "app/README").read_text() == "hello\n"

@@ -22,6 +22,7 @@ def route(postern, origins):
 def secret_is_never_kept(postern):
     """After each test, searches all that Postern wrote: its output, its log and its state."""
     yield
+    postern.stop_all()
     outputs = [*postern.folder.glob("process-*"), *postern.state.rglob("*")]
     assert not [path for path in outputs if path.is_file() and SECRET.encode() in path.read_bytes()]
 

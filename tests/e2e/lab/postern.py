@@ -78,6 +78,10 @@ class Postern:
         return self
 
     def __exit__(self, *_):
+        self.stop_all()
+
+    def stop_all(self):
+        """Ends what was started in the background, and checks how it ended."""
         running = [proxy for proxy in self._proxies if proxy.process.returncode is None]
         for process in self._processes:
             with suppress(subprocess.TimeoutExpired):

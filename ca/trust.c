@@ -118,22 +118,24 @@ static bool is_certificate_label(struct slice label)
 }
 
 /* Takes the next certificate's PEM block, passing over keys and all else. Empty at the end.
- * Base64 has no dash, so a block that was cut short cannot run on into a key. */
-static struct slice next_certificate(struct slice *rest)
+ * Base64 has no dash, so a block that was cut short cannot run on into a key: it comes without its
+ * body, and *whole is false. */
+static struct slice next_certificate(struct slice *rest, bool *whole)
 {
     const struct slice begin = SLICE("-----BEGIN "), end = SLICE("-----END ");
-    const struct slice dashes = SLICE("-----");
+    const size_t dashes = strlen("-----");
     while (rest->len > 0) {
         struct slice block = slice_skip(*rest, slice_search(*rest, begin));
         *rest = slice_skip(block, begin.len);
         if (!is_certificate_label(*rest))
             continue;
-        *rest = slice_skip(*rest, slice_find(*rest, '-') + dashes.len);
+        *rest = slice_skip(*rest, slice_find(*rest, '-') + dashes);
         *rest = slice_skip(*rest, slice_find(*rest, '-'));
-        if (!slice_starts_with(*rest, end) || !is_certificate_label(slice_skip(*rest, end.len)))
-            continue;
+        *whole = slice_starts_with(*rest, end) && is_certificate_label(slice_skip(*rest, end.len));
+        if (!*whole)
+            return begin;
         *rest = slice_skip(*rest, end.len);
-        *rest = slice_skip(*rest, slice_find(*rest, '-') + dashes.len);
+        *rest = slice_skip(*rest, slice_find(*rest, '-') + dashes);
         return slice_head(block, block.len - rest->len);
     }
     return (struct slice){ 0 };
@@ -150,7 +152,10 @@ static bool add_host_file(const char *path, struct buffer *out, struct error *er
         return false;
     struct slice rest = buffer_bytes(&text);
     buffer_reserve(out, rest.len + BUNDLE_SPARE);
-    for (struct slice block; (block = next_certificate(&rest)).len > 0;) {
+    bool whole;
+    for (struct slice block; (block = next_certificate(&rest, &whole)).len > 0;) {
+        if (!whole)
+            continue;
         buffer_add(out, block);
         buffer_add_byte(out, '\n');
     }
@@ -181,10 +186,11 @@ static bool read_ca_file(const char *path, certificate_taker *take, void *target
         return false;
     struct slice rest = buffer_bytes(&text);
     size_t count = 0;
-    for (struct slice block; (block = next_certificate(&rest)).len > 0; count++) {
+    bool whole;
+    for (struct slice block; (block = next_certificate(&rest, &whole)).len > 0; count++) {
         AUTO(drop_bio) BIO *pem = must_have(BIO_new_mem_buf(block.ptr, (int)block.len));
         AUTO(drop_certificate) X509 *certificate = PEM_read_bio_X509_AUX(pem, NULL, NULL, "");
-        if (certificate == NULL || !take(certificate, target))
+        if (!whole || certificate == NULL || !take(certificate, target))
             return error_set(err, ERR_CONFIG, "certificate %zu of %s is damaged (%s); replace it",
                              count + 1, path, certificate_failure());
     }

@@ -13,6 +13,7 @@ enum message_kind {
     MESSAGE_STOPPED, /* the command suspended itself */
     MESSAGE_ENDED,   /* all inside is dead; `number` is the command's exit status */
     /* From the launcher. */
+    MESSAGE_SOURCE,       /* may bring the tree for the next STEP_DISOWNED step */
     MESSAGE_START,        /* brings two string files: the arguments and the environment */
     MESSAGE_SIGNAL,       /* send the signal `number` to the command */
     MESSAGE_SIGNAL_GROUP, /* or to its process group */

@@ -25,6 +25,8 @@ static void add_where_shown(struct plan *plan, const char *path, struct step cov
         bool is_writable = plan->steps[i].flags & STEP_WRITABLE;
         if (target == NULL || (cover.kind == STEP_PIN && !is_writable))
             continue;
+        if ((cover.flags & STEP_WRITABLE) && strcmp(target, plan->steps[i].target) == 0)
+            continue; /* a mount point cannot be moved as it is */
         const struct step *earlier = plan_find(plan, cover.kind, target);
         if (earlier != NULL && (!(earlier->flags & STEP_WRITABLE) || (cover.flags & STEP_WRITABLE)))
             continue;
@@ -36,8 +38,7 @@ static void add_where_shown(struct plan *plan, const char *path, struct step cov
 
 static void pin_on_the_way(struct plan *plan, const char *path)
 {
-    if (plan_find(plan, STEP_BIND, path) == NULL)
-        add_where_shown(plan, path, (struct step){ STEP_PIN, .flags = STEP_WRITABLE });
+    add_where_shown(plan, path, (struct step){ STEP_PIN, .flags = STEP_WRITABLE });
 }
 
 /* Walks `path` as the kernel would, and pins all that it passes. Returns where it ends. */

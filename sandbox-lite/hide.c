@@ -68,7 +68,9 @@ static bool descend(int blanks, int folder, const char *name, mode_t mode)
 
 bool hide_private(int blanks, const char *path)
 {
-    return sift(blanks, AT_FDCWD, path, descend);
+    struct stat status;
+    return stat(path, &status) == 0 &&
+           (status.st_uid != geteuid() || sift(blanks, AT_FDCWD, path, descend));
 }
 
 static bool protect_unless_process(UNUSED int blanks, int folder, const char *name,

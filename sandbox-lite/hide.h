@@ -9,7 +9,7 @@
 MUST_USE bool hide_prepare(int blanks);
 MUST_USE bool hide_path(int blanks, const char *path);
 
-/* Hides all that is below `path` and that not every user may read. */
+/* If the user owns the folder, hides all below it that not every user may read. */
 MUST_USE bool hide_private(int blanks, const char *path);
 
 /* For the /proc at `path`: makes all that changes the host's kernel read-only. */

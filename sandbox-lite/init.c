@@ -7,7 +7,7 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
-#include "base/files.h"
+#include "base/memory.h"
 #include "sandbox-lite/channel.h"
 #include "sandbox-lite/command.h"
 #include "sandbox-lite/filter.h"
@@ -43,13 +43,27 @@ static bool enter_namespaces(struct error *err)
                              "user.max_*_namespaces, and any AppArmor limit on user namespaces)");
 }
 
+static bool receive_sources(const struct plan *plan, int channel, int *sources, struct error *err)
+{
+    for (size_t i = 0; i < plan->step_count; i++) {
+        struct message message;
+        struct parcel parcel = { 0, { -1 } };
+        if ((plan->steps[i].flags & STEP_DISOWNED) && !channel_receive(channel, &message, &parcel))
+            return error_system(err, "cannot hear the launcher");
+        sources[i] = parcel.fds[0];
+    }
+    return true;
+}
+
 static bool build(const struct plan *plan, int channel, struct error *err)
 {
     struct message ready = { MESSAGE_READY };
     AUTO(parcel_close) struct parcel parcel = { 0 };
+    AUTO(drop_memory) int *sources = must_alloc((plan->step_count + 1) * sizeof *sources);
     int late_file = -1;
     if (!enter_namespaces(err) || !network_build(&ready.listeners, err) ||
-        !mounts_build(plan, &late_file, err))
+        !receive_sources(plan, channel, sources, err) ||
+        !mounts_build(plan, sources, &late_file, err))
         return false;
     for (size_t i = 0; i < ready.listeners.count; i++)
         parcel.fds[parcel.count++] = ready.listeners.fds[i];

@@ -10,8 +10,17 @@
 
 /* Most of /var stays out: it holds logs, databases and daemons' sockets. */
 static const char *const system_folders[] = {
-    "/usr",    "/bin", "/sbin", "/lib", "/lib32",     "/lib64",
-    "/libx32", "/etc", "/opt",  "/sys", "/nix/store", "/var/lib/ca-certificates",
+    "/usr",
+    "/bin",
+    "/sbin",
+    "/lib",
+    "/lib32",
+    "/lib64",
+    "/libx32",
+    "/etc",
+    "/opt",
+    "/nix/store",
+    "/var/lib/ca-certificates",
 };
 
 /* Shared with every other program of the host, which keep their sockets there. */
@@ -33,7 +42,7 @@ static const char *find_objection(const char *project, const char *real_home)
 }
 
 /* A link, such as /bin on a merged /usr, stays a link. */
-static void add_system_folder(struct plan *plan, const char *path)
+static void add_system_folder(struct plan *plan, const char *path, unsigned flags)
 {
     char link[PATH_MAX] = "";
     struct stat status;
@@ -41,7 +50,7 @@ static void add_system_folder(struct plan *plan, const char *path)
         plan_add(plan, (struct step){ STEP_SYMLINK, path, link });
     } else if (stat(path, &status) == 0) {
         AUTO(drop_memory) char *real = realpath(path, NULL);
-        plan_add(plan, (struct step){ STEP_BIND, path, real != NULL ? real : path });
+        plan_add(plan, (struct step){ STEP_BIND, path, real != NULL ? real : path, flags });
     }
 }
 
@@ -61,7 +70,8 @@ static void add_system(struct plan *plan, bool is_root)
         { STEP_SYMLINK, "/var/run", "../run" },
     };
     for (size_t i = 0; i < COUNT(system_folders); i++)
-        add_system_folder(plan, system_folders[i]);
+        add_system_folder(plan, system_folders[i], is_root ? STEP_DISOWNED : 0);
+    add_system_folder(plan, "/sys", 0); /* sysfs cannot be disowned */
     for (size_t i = 0; is_root && i < COUNT(for_root); i++)
         plan_add(plan, for_root[i]);
     for (size_t i = 0; i < COUNT(fresh); i++)

@@ -37,7 +37,6 @@ static void builder_free(struct builder *builder)
     drop_fd(&builder->host_root);
     drop_fd(&builder->workshop);
     drop_fd(&builder->root);
-    free(builder->sources);
     free(builder->own_devices);
 }
 
@@ -193,7 +192,7 @@ static bool copy_sources(struct builder *builder, struct error *err)
 {
     for (size_t i = 0; i < builder->plan->step_count; i++) {
         const struct step *step = &builder->plan->steps[i];
-        if (step->kind != STEP_BIND)
+        if (step->kind != STEP_BIND || builder->sources[i] >= 0)
             continue;
         builder->sources[i] = tree_copy(AT_FDCWD, step->source, 0, attributes_of(step));
         if (builder->sources[i] < 0 && errno == ENOSYS)
@@ -241,14 +240,11 @@ static bool build(struct builder *builder, int *late_file, struct error *err)
     return leave_host(builder) || error_system(err, "cannot switch to the sandbox's root");
 }
 
-bool mounts_build(const struct plan *plan, int *late_file, struct error *err)
+bool mounts_build(const struct plan *plan, int *sources, int *late_file, struct error *err)
 {
     AUTO(builder_free)
     struct builder builder = { .plan = plan, .host_root = -1, .workshop = -1, .root = -1 };
-    builder.sources = must_alloc((plan->step_count + 1) * sizeof *builder.sources);
-    for (size_t i = 0; i < plan->step_count; i++)
-        builder.sources[i] = -1;
-
+    builder.sources = sources;
     mode_t given_mask = umask(0);
     bool built = build(&builder, late_file, err);
     umask(given_mask);

@@ -16,7 +16,7 @@ enum step_kind {
     STEP_SYMLINK,      /* a link to `source` */
     STEP_FILE,         /* a file that holds `data`; it covers a link instead of following it */
     STEP_HIDE,         /* covers what is there with an empty, read-only file or folder */
-    STEP_HIDE_PRIVATE, /* hides all that is below the target and that not every user may read */
+    STEP_HIDE_PRIVATE, /* in a folder that the user owns, hides all that others cannot read */
     STEP_PIN,          /* mounts what is there, even a link, on itself: it cannot be replaced */
     STEP_REMOUNT_RO,   /* makes the mount there read-only, but not those below it */
 };
@@ -26,6 +26,7 @@ enum step_flag {
     STEP_DEVICES = 1 << 1,  /* device nodes in a bind can be opened */
     STEP_OPTIONAL = 1 << 2, /* skipped when its source, or a place for its target, is missing */
     STEP_LATE = 1 << 3,     /* a file whose bytes come with sandbox_start(); all share them */
+    STEP_DISOWNED = 1 << 4, /* a read-only bind in which root owns nothing, where the host can */
 };
 
 struct step {

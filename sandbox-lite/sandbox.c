@@ -13,6 +13,7 @@
 #include "base/files.h"
 #include "base/memory.h"
 #include "sandbox-lite/channel.h"
+#include "sandbox-lite/disown.h"
 #include "sandbox-lite/init.h"
 #include "sandbox-lite/signals.h"
 #include "sandbox-lite/string_file.h"
@@ -72,6 +73,8 @@ struct sandbox *sandbox_new(const struct plan *plan, struct error *err)
         return NULL;
     }
     signal(SIGCHLD, SIG_DFL); /* were it ignored, init's pid could be reused while we hold it */
+    drop_fd(&theirs);
+    disown_send_sources(plan, ours);
 
     AUTO(drop_sandbox) struct sandbox *sandbox = must_alloc(sizeof *sandbox);
     *sandbox = (struct sandbox){ .init = init, .channel = take_fd(&ours), .late_file = -1 };

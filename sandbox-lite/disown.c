@@ -1,0 +1,74 @@
+#include "sandbox-lite/disown.h"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdalign.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/files.h"
+#include "base/memory.h"
+#include "sandbox-lite/channel.h"
+#include "sandbox-lite/tree.h"
+
+static int leave_at_once(UNUSED void *nothing)
+{
+    return 0;
+}
+
+static int open_in_proc(pid_t pid, const char *name, int flags)
+{
+    AUTO(drop_memory) char *path = must_format("/proc/%d/%s", pid, name);
+    return open(path, flags | O_CLOEXEC);
+}
+
+/* A map cannot be empty. Any ID but 0 will do. */
+static bool write_map(pid_t pid, const char *name)
+{
+    AUTO(drop_fd) int fd = open_in_proc(pid, name, O_WRONLY);
+    return fd >= 0 && fd_write_all(fd, SLICE("1 1 1"));
+}
+
+/* A user namespace that does not know root. It takes a process to make one, but a zombie's
+ * namespace can still be set up and opened. */
+static int new_mapping(void)
+{
+    alignas(16) static char stack[16 * 1024];
+    pid_t pid = clone(leave_at_once, stack + sizeof stack,
+                      CLONE_NEWUSER | CLONE_VM | CLONE_VFORK | SIGCHLD, NULL);
+    if (pid < 0)
+        return -1;
+    bool is_mapped = write_map(pid, "uid_map") && write_map(pid, "gid_map");
+    int mapping = is_mapped ? open_in_proc(pid, "ns/user", O_RDONLY) : -1;
+    waitpid(pid, NULL, 0);
+    return mapping;
+}
+
+static int copy_disowned(const char *path, int mapping)
+{
+    struct mount_attr change = { .attr_set = MOUNT_ATTR_IDMAP,
+                                 .propagation = MS_PRIVATE,
+                                 .userns_fd = (uint64_t)mapping };
+    AUTO(drop_fd)
+    int tree =
+        tree_copy(AT_FDCWD, path, 0, MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV);
+    if (tree < 0 ||
+        mount_setattr(tree, "", AT_EMPTY_PATH | AT_RECURSIVE, &change, sizeof change) != 0)
+        return -1;
+    return take_fd(&tree);
+}
+
+void disown_send_sources(const struct plan *plan, int channel)
+{
+    AUTO(drop_fd) int mapping = -1;
+    for (size_t i = 0; i < plan->step_count; i++) {
+        if (!(plan->steps[i].flags & STEP_DISOWNED))
+            continue;
+        if (mapping < 0)
+            mapping = new_mapping();
+        AUTO(drop_fd) int tree = mapping >= 0 ? copy_disowned(plan->steps[i].source, mapping) : -1;
+        channel_send(channel, &(struct message){ MESSAGE_SOURCE },
+                     tree >= 0 ? &(struct parcel){ 1, { tree } } : NULL);
+    }
+}

@@ -58,6 +58,10 @@ static bool read_allow(struct loader *loader, const struct node *node, UNUSED vo
     };
     if (node->type != NODE_MAP)
         return add_rule(loader, node, RULE_ALLOW) != NULL;
+    if (node->size > 1 && strchr(node[1].text, '.') != NULL)
+        return schema_refuse(loader, node,
+                             "YAML reads this rule as a key; write HOST:PORT with no space after "
+                             "the colon, or match: HOST above its options");
     struct entry entry = { 0 };
     if (!schema_read_map(loader, node, keys, &entry))
         return false;

@@ -3,7 +3,7 @@
 #include <jansson.h>
 #include <stdio.h>
 
-#include "base/memory.h"
+#include "base/must.h"
 #include "base/text.h"
 #include "cli/policy_options.h"
 #include "rules/decision.h"
@@ -80,7 +80,7 @@ static void put(json_t *object, const char *key, struct slice text)
     AUTO(buffer_free) struct buffer safe = { 0 };
     text_add_printable(&safe, text);
     json_t *value = text.len > 0 ? json_string(buffer_text(&safe)) : json_null();
-    must_have(json_object_set_new(object, key, value) == 0 ? object : NULL);
+    must_succeed(json_object_set_new(object, key, value) == 0);
 }
 
 static const char *handling_of(const struct policy *policy, const struct target *target)
@@ -158,7 +158,8 @@ static int print_policy(const struct policy *policy, bool as_json)
         policy_add_listing(policy, &out);
     }
     const char *text = buffer_text(&out);
-    fputs(must_have(out.failed ? NULL : (void *)text), stdout);
+    must_succeed(!out.failed);
+    fputs(text, stdout);
     return 0;
 }
 

@@ -2,7 +2,7 @@
 
 #include <yaml.h>
 
-#include "base/memory.h"
+#include "base/must.h"
 #include "base/table.h"
 
 /* A list or map whose end has not come yet. */
@@ -36,6 +36,11 @@ static struct slice line_at(struct slice bytes, size_t number)
     return slice_split(&bytes, '\n');
 }
 
+static bool has_no_break_space(struct slice line)
+{
+    return slice_search(line, SLICE("\xc2\xa0")) < line.len;
+}
+
 /* libyaml's words for the commonest slips do not name them. */
 static bool refuse_syntax(const struct builder *builder, const yaml_parser_t *parser)
 {
@@ -59,6 +64,13 @@ static bool refuse_syntax(const struct builder *builder, const yaml_parser_t *pa
         return refuse(builder, mark,
                       "in YAML a [ starts a list; put an IPv6 address in quotes, as "
                       "in \"[2001:db8::1]:443\"");
+    if (slice_starts_with(line, SLICE("```")))
+        return refuse(builder, mark, "this is a Markdown fence; remove the ``` lines");
+    if (has_no_break_space(line) ||
+        (mark.line > 0 && has_no_break_space(line_at(builder->bytes, mark.line - 1))))
+        return refuse(builder, mark,
+                      "this line or the one before has a no-break space, which YAML does not take "
+                      "for a space; retype it");
     if (strstr(context, "quoted") != NULL || strstr(context, "flow") != NULL ||
         strstr(context, "simple key") != NULL)
         mark = parser->context_mark;
@@ -77,7 +89,8 @@ static bool note_key(struct builder *builder, struct open_node *map, const struc
         return error_set(builder->err, ERR_CONFIG,
                          "%s:%u: duplicate key \"%.100s\"; merge it with the earlier one",
                          builder->name, key->line, key->text);
-    return must_have(table_put(&map->keys, slice_of(key->text), key->text) ? map : NULL) != NULL;
+    must_succeed(table_put(&map->keys, slice_of(key->text), key->text));
+    return true;
 }
 
 static bool add_node(struct builder *builder, const yaml_event_t *event, struct node node,
@@ -189,7 +202,7 @@ bool document_parse(struct slice bytes, const char *name, struct document *out, 
 {
     struct builder builder = { .bytes = bytes, .name = name, .document = out, .err = err };
     AUTO(yaml_parser_delete) yaml_parser_t parser = { 0 };
-    must_have(yaml_parser_initialize(&parser) ? &parser : NULL);
+    must_succeed(yaml_parser_initialize(&parser));
     yaml_parser_set_input_string(&parser, bytes.len > 0 ? bytes.ptr : (const uint8_t *)"",
                                  bytes.len);
     bool parsed = take_events(&builder, &parser);

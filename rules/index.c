@@ -4,7 +4,7 @@
  * however many labels share it. An address range is filed under its length and first address. */
 #include "rules/index.h"
 
-#include "base/memory.h"
+#include "base/must.h"
 #include "rules/address_class.h"
 
 struct shape {
@@ -64,8 +64,8 @@ static struct index_node *find_or_add(struct rule_index *index, struct slice key
         return node;
     node = must_alloc(sizeof *node + key.len);
     memcpy(node->key, key.ptr, key.len);
-    return must_have(table_put(&index->nodes, (struct slice){ node->key, key.len }, node) ? node
-                                                                                          : NULL);
+    must_succeed(table_put(&index->nodes, (struct slice){ node->key, key.len }, node));
+    return node;
 }
 
 static struct index_node *add_label(struct rule_index *index, struct index_node *parent,

@@ -1,14 +1,9 @@
-#include "base/memory.h"
+#include "base/must.h"
 #include "rules/policy_build.h"
 
 struct policy *policy_new(void)
 {
     return must_alloc(sizeof(struct policy));
-}
-
-static void must_put(struct table *table, const char *key, void *value)
-{
-    must_have(table_put(table, slice_of(key), value) ? value : NULL);
 }
 
 struct rule *policy_add_rule(struct policy *policy, enum rule_kind kind, struct slice text,
@@ -68,7 +63,7 @@ bool policy_add_endpoint(struct policy *policy, const struct credential *credent
                          "%s: %s is already an endpoint of the credential %s (%s), and a request "
                          "gets only one; remove one, or give them different paths",
                          place, rule->text, other->credential->name, other->place);
-    must_put(&policy->endpoints, rule->text, rule);
+    must_succeed(table_put(&policy->endpoints, slice_of(rule->text), rule));
     return true;
 }
 
@@ -98,7 +93,7 @@ bool policy_add_pin(struct policy *policy, const char *name, const struct addres
     struct pin *pin = must_alloc(sizeof *pin);
     *pin = (struct pin){ must_copy(name), must_copy(place), *address };
     *APPEND(policy->pins, policy->pin_count) = pin;
-    must_put(&policy->pins_by_name, pin->name, pin);
+    must_succeed(table_put(&policy->pins_by_name, slice_of(pin->name), pin));
     return true;
 }
 

@@ -1,7 +1,7 @@
 /* policy_print.c - writes the effective policy, for programs and for people. */
 #include <jansson.h>
 
-#include "base/memory.h"
+#include "base/must.h"
 #include "base/text.h"
 #include "rules/policy_build.h"
 
@@ -15,7 +15,7 @@ static json_t *printable(const char *text)
 
 static void append(json_t *array, json_t *item)
 {
-    must_have(json_array_append_new(array, item) == 0 ? array : NULL);
+    must_succeed(json_array_append_new(array, item) == 0);
 }
 
 static json_t *rule_json(const struct rule *rule)
@@ -49,7 +49,7 @@ static json_t *credential_json(const struct policy *policy, const struct credent
 
 static void put(json_t *object, const char *key, json_t *value)
 {
-    must_have(json_object_set_new(object, key, value) == 0 ? object : NULL);
+    must_succeed(json_object_set_new(object, key, value) == 0);
 }
 
 static json_t *network_json(const struct policy *policy)

@@ -1,5 +1,5 @@
 /* rule_parse.c - reads a rule as people type or paste it, and gives it its one spelling. */
-#include "base/memory.h"
+#include "base/must.h"
 #include "base/text.h"
 #include "rules/address_class.h"
 #include "rules/path.h"
@@ -60,7 +60,7 @@ static bool take_methods(struct rule *rule, struct slice *rest, struct error *er
 {
     for (;;) {
         size_t end = find_any(*rest, SLICE(", \t/"));
-        if (end == rest->len || rest->ptr[end] == '/')
+        if (end >= rest->len || slice_starts_with(slice_skip(*rest, end), SLICE("/")))
             return true;
         if (end > 0 && !add_method(rule, slice_head(*rest, end), err))
             return false;
@@ -270,7 +270,8 @@ static char *spell(const struct rule *rule)
         buffer_format(&text, ":%d", rule->port);
     add_replacing(&text, path, WILDCARD[0], '*');
     const char *spelling = buffer_text(&text);
-    return must_have(text.failed ? NULL : strdup(spelling));
+    must_succeed(!text.failed);
+    return must_copy(spelling);
 }
 
 /* The host counts most, then the path, the port and the methods. */

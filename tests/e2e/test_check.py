@@ -187,6 +187,5 @@ def test_a_failed_allow_changes_nothing(postern, content, rule, status, cause):
 
 def test_allows_at_the_same_time_all_count(postern):
     hosts = [f"h{number}.test" for number in range(16)]
-    for process in [postern.start("allow", host) for host in hosts]:
-        assert process.wait(60) == 0
+    postern.execute("xargs", "-n1", "-P16", "postern", "allow", input=" ".join(hosts))
     assert sorted(effective(postern)["allow"]) == sorted(hosts)

@@ -106,6 +106,8 @@ WHOLE = "from: {env: A}, endpoints: a.test"
     ("deny: [a.test]\nDeny: []", 2, 'duplicate key "deny"'),
     ("allow: []\n---\ndeny: []", 2, "second YAML document"),
     ("allow:\n  - b\u00fccher.test", 2, "punycode"),
+    ("version:\u00a01\nallow: []", 2, "no-break space"),
+    ("```yaml\nallow: []\n```", 1, "Markdown"),
     (b"allow:\n  - b\xfccher.test", 2, "UTF-8"),
     ('allow: ["a.test\\0.b.test"]', 1, "NUL"),
     ('allow:\n  - "a.test\n  - b.test\n', 2, "quotes"),

@@ -1,0 +1,75 @@
+#include "gateway/denials.h"
+
+#include <stdlib.h>
+
+enum { PATH_SHOWN = 60 };
+
+static void describe(const struct ruling *ruling, struct buffer *out)
+{
+    const struct question *question = &ruling->question;
+    if (question->destination == NULL) {
+        buffer_add_text(out, "a request that could not be read");
+        return;
+    }
+    /* The path is worth showing only where the host alone is not the trouble. */
+    AUTO(buffer_free) struct buffer by_host = { 0 }, by_request = { 0 };
+    if (ruling->refusal.fault == FAULT_POLICY) {
+        const struct question connection = { .destination = question->destination };
+        decision_add_command(&connection, &ruling->decision, &by_host);
+        decision_add_command(question, &ruling->decision, &by_request);
+    }
+    bool shows_path = !slice_equal(buffer_bytes(&by_host), buffer_bytes(&by_request));
+    if (shows_path)
+        buffer_format(out, "%.*s ", SLICE_ARGS(slice_head(question->method, PATH_SHOWN)));
+    destination_format(question->destination, 0, out);
+    if (shows_path)
+        buffer_add(out, slice_head(question->path, PATH_SHOWN));
+}
+
+static struct denial_tally *find_or_add(struct denials *denials, const char *what,
+                                        const char *reason, const char *command)
+{
+    for (size_t i = 0; i < denials->tally_count; i++) {
+        struct denial_tally *tally = &denials->tallies[i];
+        if (strcmp(tally->what, what) == 0 && strcmp(tally->reason, reason) == 0)
+            return tally;
+    }
+    if (denials->tally_count == DENIAL_KINDS_MAX)
+        return NULL;
+    struct denial_tally tally = { strdup(what), strdup(reason), strdup(command), 0 };
+    if (tally.what == NULL || tally.reason == NULL || tally.command == NULL) {
+        free(tally.what);
+        free(tally.reason);
+        free(tally.command);
+        return NULL;
+    }
+    denials->tallies[denials->tally_count] = tally;
+    return &denials->tallies[denials->tally_count++];
+}
+
+void denials_count(struct denials *denials, const struct ruling *ruling)
+{
+    AUTO(buffer_free) struct buffer what = { 0 }, command = { 0 };
+    describe(ruling, &what);
+    if (ruling->refusal.fault == FAULT_POLICY)
+        decision_add_command(&ruling->question, &ruling->decision, &command);
+
+    pthread_mutex_lock(&denials->lock);
+    struct denial_tally *tally =
+        find_or_add(denials, buffer_text(&what), ruling_reason(ruling), buffer_text(&command));
+    if (tally != NULL)
+        tally->count++;
+    else
+        denials->others++;
+    pthread_mutex_unlock(&denials->lock);
+}
+
+void denials_free(struct denials *denials)
+{
+    for (size_t i = 0; i < denials->tally_count; i++) {
+        free(denials->tallies[i].what);
+        free(denials->tallies[i].reason);
+        free(denials->tallies[i].command);
+    }
+    denials->tally_count = 0;
+}

@@ -1,0 +1,124 @@
+#include "gateway/gateway.h"
+
+#include <ares.h>
+#include <malloc.h>
+#include <netinet/tcp.h>
+#include <sys/eventfd.h>
+
+#include "base/files.h"
+#include "base/memory.h"
+#include "gateway/denials.h"
+#include "gateway/ingress/stand_ins.h"
+#include "gateway/worker.h"
+
+struct gateway {
+    struct gateway_config config;
+    struct door_socket *doors;
+    size_t door_count;
+    struct endpoint *listeners; /* the proxy's addresses, which are never dialled */
+    size_t listener_count;
+    struct denials denials;
+    struct stand_ins *stand_ins;
+    int stop_fd;
+    struct worker *workers;
+    unsigned running;
+};
+
+struct gateway *gateway_new(const struct gateway_config *config)
+{
+    struct gateway *gateway = must_alloc(sizeof *gateway);
+    *gateway = (struct gateway){
+        .config = *config,
+        .denials.lock = PTHREAD_MUTEX_INITIALIZER,
+        .stand_ins = stand_ins_new(),
+        .stop_fd = -1,
+    };
+    return gateway;
+}
+
+/* A sandbox's door is in another network namespace, where no dial can arrive. */
+static bool is_in_our_network(int fd)
+{
+    uint64_t ours, theirs;
+    socklen_t size = sizeof ours;
+    AUTO(drop_fd) int probe = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    return getsockopt(probe, SOL_SOCKET, SO_NETNS_COOKIE, &ours, &size) != 0 ||
+           getsockopt(fd, SOL_SOCKET, SO_NETNS_COOKIE, &theirs, &size) != 0 || ours == theirs;
+}
+
+void gateway_add_door(struct gateway *gateway, enum door door, int fd)
+{
+    evutil_make_socket_nonblocking(fd);
+    /* Accepted sockets inherit this. It does not apply to unix and UDP sockets. */
+    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int));
+    *APPEND(gateway->doors, gateway->door_count) = (struct door_socket){ door, fd };
+
+    union socket_address bound = { 0 };
+    struct endpoint endpoint;
+    if (door == DOOR_PROXY && getsockname(fd, &bound.any, &(socklen_t){ sizeof bound }) == 0 &&
+        endpoint_from_socket(&bound.any, &endpoint) && is_in_our_network(fd))
+        *APPEND(gateway->listeners, gateway->listener_count) = endpoint;
+}
+
+/* Streams borrow a buffer for each read and write. Without this, glibc would go to the kernel
+ * for the large ones every time. */
+static void keep_freed_buffers(void)
+{
+    mallopt(M_MMAP_THRESHOLD, 1024 * 1024);
+    mallopt(M_TRIM_THRESHOLD, 4 * 1024 * 1024);
+}
+
+bool gateway_start(struct gateway *gateway, struct error *err)
+{
+    keep_freed_buffers();
+    int status = ares_library_init(ARES_LIB_INIT_ALL);
+    if (status != ARES_SUCCESS)
+        return error_set(err, ERR_SYSTEM, "cannot set up DNS: %s", ares_strerror(status));
+    gateway->stop_fd = eventfd(0, EFD_CLOEXEC);
+    if (gateway->stop_fd < 0)
+        return error_system(err, "cannot start the gateway");
+
+    gateway->workers = must_alloc(gateway->config.workers * sizeof *gateway->workers);
+    for (; gateway->running < gateway->config.workers; gateway->running++) {
+        struct worker *worker = &gateway->workers[gateway->running];
+        *worker = (struct worker){
+            .config = &gateway->config,
+            .denials = &gateway->denials,
+            .stand_ins = gateway->stand_ins,
+            .own = { gateway->listeners, gateway->listener_count },
+        };
+        if (!worker_start(worker, gateway->doors, gateway->door_count, gateway->stop_fd, err))
+            return false;
+    }
+    return true;
+}
+
+void gateway_stop(struct gateway *gateway)
+{
+    if (gateway->running > 0)
+        CHECK(eventfd_write(gateway->stop_fd, 1) == 0);
+    while (gateway->running > 0)
+        worker_join(&gateway->workers[--gateway->running]);
+    while (gateway->door_count > 0)
+        drop_fd(&gateway->doors[--gateway->door_count].fd);
+}
+
+struct denial_summary gateway_denials(const struct gateway *gateway)
+{
+    const struct denials *denials = &gateway->denials;
+    return (struct denial_summary){ denials->tallies, denials->tally_count, denials->others };
+}
+
+void gateway_free(struct gateway *gateway)
+{
+    if (gateway == NULL)
+        return;
+    gateway_stop(gateway);
+    drop_fd(&gateway->stop_fd);
+    denials_free(&gateway->denials);
+    stand_ins_free(gateway->stand_ins);
+    free(gateway->workers);
+    free(gateway->listeners);
+    free(gateway->doors);
+    free(gateway);
+}

@@ -1,0 +1,280 @@
+#include "gateway/http/exchange.h"
+
+#include <stdlib.h>
+
+#include "gateway/http/http1_origin.h"
+#include "gateway/http/own_reply.h"
+#include "gateway/http/rewrite.h"
+#include "gateway/net/dial.h"
+#include "gateway/worker.h"
+
+/* One direction. */
+struct flow {
+    enum { FLOW_UNSTARTED, FLOW_BODY, FLOW_ENDED } state; /* as the receiving side has seen it */
+    bool is_stalled;                                      /* the sending side waits for room */
+};
+
+/* While it lasts, `client` is set, and so is one of `dial` and `origin`. */
+struct exchange {
+    struct task task;
+    struct visit visit;
+    struct destination destination;
+    struct http_message *request;
+    struct rewrite rewrite;
+    struct http_side *client, *origin;
+    struct dial *dial;
+    struct flow up, down;
+    bool may_retry;
+    int64_t active_ms;
+};
+
+static void release_side(struct http_side *side)
+{
+    if (side == NULL)
+        return;
+    side->exchange = NULL;
+    task_wake(side->task);
+}
+
+/* The one way that it ends. Its memory lasts until its task next runs. */
+static void finish(struct exchange *exchange)
+{
+    dial_free(TAKE(exchange->dial));
+    release_side(TAKE(exchange->origin));
+    release_side(TAKE(exchange->client));
+    visit_close(&exchange->visit);
+    task_wake(&exchange->task);
+}
+
+static void explain_and_finish(struct exchange *exchange)
+{
+    if (exchange->down.state == FLOW_UNSTARTED)
+        exchange->visit.status = own_reply_explain(exchange->client, &exchange->visit.ruling);
+    finish(exchange);
+}
+
+/* ---- Finding the origin ---- */
+
+static void send_request(struct exchange *exchange, struct http_side *origin)
+{
+    struct visit *visit = &exchange->visit;
+    struct http_message *request = exchange->request;
+    exchange->origin = origin;
+    origin->exchange = exchange;
+    /* The client's task goes first, so that a short body shares the head's packet. */
+    if (request->body != BODY_NONE)
+        task_wake(exchange->client->task);
+
+    rewrite_inject(request, visit->worker->config->secrets, &visit->ruling);
+    origin->ops->send_head(origin, request);
+    visit->bytes_up = request->size;
+    exchange->up.state = FLOW_BODY;
+    if (request->body == BODY_NONE) {
+        origin->ops->send_end(origin, &(struct http_fields){ 0 });
+        exchange->up.state = FLOW_ENDED;
+    }
+    exchange->active_ms = exchange->task.loop->now_ms;
+    task_set_deadline(&exchange->task, IDLE_MS);
+}
+
+static void start_dial(struct exchange *exchange)
+{
+    exchange->may_retry = false;
+    exchange->dial = dial_start(&exchange->visit, &exchange->task);
+    if (exchange->dial == NULL)
+        explain_and_finish(exchange);
+}
+
+static void advance_dial(struct exchange *exchange)
+{
+    struct stream *stream = NULL;
+    if (dial_advance(exchange->dial, &stream) == IO_WAIT)
+        return;
+    dial_free(TAKE(exchange->dial));
+    struct http_side *origin = stream != NULL ? http1_origin_new(&exchange->visit, stream) : NULL;
+    if (origin != NULL) {
+        send_request(exchange, origin);
+        return;
+    }
+    ruling_refuse(&exchange->visit.ruling, FAULT_RESOURCES, NULL);
+    explain_and_finish(exchange);
+}
+
+static void forward(struct exchange *exchange)
+{
+    struct http_message *request = exchange->request;
+    if (!rewrite_request(request, &exchange->visit.ruling.question, &exchange->rewrite)) {
+        exchange->visit.status = own_reply_as_last_hop(exchange->client, request);
+        finish(exchange);
+        return;
+    }
+    struct http_side *pooled = pool_take(&exchange->visit.worker->pool, &exchange->visit);
+    if (pooled == NULL) {
+        start_dial(exchange);
+        return;
+    }
+    /* The origin may be closing that connection at this moment: RFC 9112 section 9.3.1. */
+    exchange->may_retry = request->body == BODY_NONE && http_is_idempotent(request);
+    send_request(exchange, pooled);
+}
+
+/* ---- Its life ---- */
+
+static void check_idleness(struct exchange *exchange)
+{
+    int64_t left = exchange->active_ms + IDLE_MS - exchange->task.loop->now_ms;
+    if (left > 0)
+        task_set_deadline(&exchange->task, left);
+    else
+        exchange_fail(exchange->client, FAULT_TIMEOUT, "nothing moved for 15 minutes");
+}
+
+static void exchange_run(struct task *task)
+{
+    struct exchange *exchange = OWNER(task, struct exchange, task);
+    if (exchange->client != NULL && task->loop->stopping)
+        exchange_fail(exchange->client, FAULT_STOPPED, "it is stopping");
+    else if (exchange->dial != NULL)
+        advance_dial(exchange);
+    else if (exchange->client != NULL && task->overdue)
+        check_idleness(exchange);
+    if (exchange->client != NULL)
+        return;
+    task_finish(task);
+    free(exchange->request);
+    free(exchange);
+}
+
+bool exchange_open(struct http_side *client, struct visit *visit,
+                   const struct http_message *request)
+{
+    struct exchange *exchange = malloc(sizeof *exchange);
+    struct http_message *copy = request ? http_message_copy(request, REWRITE_FIELDS_MAX) : NULL;
+    if (exchange == NULL || (request != NULL && copy == NULL)) {
+        free(exchange);
+        free(copy);
+        return false;
+    }
+    *exchange = (struct exchange){ .request = copy, .client = client };
+    client->exchange = exchange;
+    task_start(&exchange->task, client->task->loop, exchange_run);
+
+    struct question question = visit->ruling.question;
+    if (question.destination != NULL) {
+        exchange->destination = *question.destination;
+        question.destination = &exchange->destination;
+    }
+    if (copy != NULL) {
+        question.method = copy->method;
+        question.path = copy->path;
+        question.overrides_method = http_overrides_method(copy);
+    }
+    visit_move(&exchange->visit, visit, &question);
+    bool is_refused = exchange->visit.ruling.refusal.fault != FAULT_NONE;
+    if (!is_refused && copy != NULL && visit_decide(&exchange->visit))
+        forward(exchange);
+    else
+        explain_and_finish(exchange);
+    return true;
+}
+
+void exchange_fail(struct http_side *side, enum fault fault, const char *detail)
+{
+    struct exchange *exchange = side->exchange;
+    if (fault == FAULT_ORIGIN_CLOSED && exchange->may_retry) {
+        release_side(TAKE(exchange->origin));
+        start_dial(exchange);
+        return;
+    }
+    /* After a whole response, either side is free to give up on the rest of the request. */
+    if (exchange->down.state != FLOW_ENDED)
+        ruling_refuse(&exchange->visit.ruling, fault, detail);
+    if (fault == FAULT_CLIENT_CLOSED)
+        finish(exchange);
+    else
+        explain_and_finish(exchange);
+}
+
+/* ---- What the sides push in ---- */
+
+static bool is_client(const struct http_side *side)
+{
+    return side == side->exchange->client;
+}
+
+static struct http_side *other_side(const struct http_side *side)
+{
+    return is_client(side) ? side->exchange->origin : side->exchange->client;
+}
+
+static struct flow *flow_from(const struct http_side *side)
+{
+    return is_client(side) ? &side->exchange->up : &side->exchange->down;
+}
+
+static void count_bytes(const struct http_side *from, size_t count)
+{
+    struct exchange *exchange = from->exchange;
+    *(is_client(from) ? &exchange->visit.bytes_up : &exchange->visit.bytes_down) += count;
+    exchange->active_ms = exchange->task.loop->now_ms;
+}
+
+void exchange_response(struct http_side *origin, struct http_message *response)
+{
+    struct exchange *exchange = origin->exchange;
+    exchange->may_retry = false;
+    count_bytes(origin, response->size);
+    if (response->status >= 200) {
+        exchange->visit.status = response->status;
+        exchange->down.state = FLOW_BODY;
+    }
+    rewrite_response(response);
+    exchange->client->ops->send_head(exchange->client, response);
+}
+
+bool exchange_can_take(struct http_side *from)
+{
+    const struct http_side *to = other_side(from);
+    bool can_take = to != NULL && to->ops->has_room(to);
+    flow_from(from)->is_stalled = !can_take;
+    return can_take;
+}
+
+void exchange_drained(struct http_side *to)
+{
+    struct http_side *from = other_side(to);
+    if (from != NULL && flow_from(from)->is_stalled)
+        task_wake(from->task);
+}
+
+void exchange_data(struct http_side *from, struct slice data)
+{
+    struct http_side *to = other_side(from);
+    count_bytes(from, data.len);
+    to->ops->send_data(to, data);
+}
+
+struct stream *exchange_splice_target(struct http_side *from)
+{
+    struct http_side *to = other_side(from);
+    return to->ops->bare_stream(to);
+}
+
+void exchange_spliced(struct http_side *from, size_t count)
+{
+    count_bytes(from, count);
+}
+
+void exchange_end(struct http_side *from, struct http_fields *trailers)
+{
+    struct exchange *exchange = from->exchange;
+    struct http_side *to = other_side(from);
+    for (size_t i = 0; i < trailers->count; i++)
+        count_bytes(from, trailers->items[i].name.len + trailers->items[i].value.len);
+    if (is_client(from))
+        rewrite_request_trailers(trailers, &exchange->visit.ruling);
+    to->ops->send_end(to, trailers);
+    flow_from(from)->state = FLOW_ENDED;
+    if (exchange->up.state == FLOW_ENDED && exchange->down.state == FLOW_ENDED)
+        finish(exchange);
+}

@@ -1,0 +1,52 @@
+/* exchange.h - one request and its response, between two sides that may speak any version of HTTP.
+ *
+ * Rules, injection and audit happen here, once. Each side decodes what its peer sends and pushes it
+ * in; the exchange passes it to the other side's `send_` calls. A side reads no more while
+ * exchange_can_take() is false, which is the back-pressure. */
+#pragma once
+
+#include "gateway/http/message.h"
+#include "gateway/net/stream.h"
+#include "gateway/visit.h"
+
+struct http_side;
+
+/* These only queue bytes and wake their side's task. None calls back into the exchange. */
+struct http_side_ops {
+    void (*send_head)(struct http_side *side, const struct http_message *head);
+    void (*send_data)(struct http_side *side, struct slice data);
+    void (*send_end)(struct http_side *side, const struct http_fields *trailers);
+    bool (*has_room)(const struct http_side *side);
+    /* The stream, if body bytes may go into it as they are; otherwise NULL. */
+    struct stream *(*bare_stream)(struct http_side *side);
+};
+
+struct http_side {
+    const struct http_side_ops *ops;
+    struct task *task;
+    /* The exchange clears this and wakes the task when it is over, finished or not. That can happen
+     * during any of the calls below. */
+    struct exchange *exchange;
+};
+
+/* Takes over an open visit and copies the request. A visit that is already refused gets its
+ * explanation, and only then may the request be NULL. Fails without memory, the visit untouched. */
+MUST_USE bool exchange_open(struct http_side *client, struct visit *visit,
+                            const struct http_message *request);
+
+/* From the origin's side: any 1xx heads, then the final one. Its fields have room for one more. */
+void exchange_response(struct http_side *origin, struct http_message *response);
+
+bool exchange_can_take(struct http_side *from);
+void exchange_data(struct http_side *from, struct slice data);
+void exchange_end(struct http_side *from, struct http_fields *trailers);
+
+/* The stream that `from` may splice its body into, or NULL; and how much it then moved. */
+struct stream *exchange_splice_target(struct http_side *from);
+void exchange_spliced(struct http_side *from, size_t count);
+
+/* Says that `to` has sent its backlog. */
+void exchange_drained(struct http_side *to);
+
+/* Says that a side cannot go on. The client gets an explanation if no response has begun. */
+void exchange_fail(struct http_side *side, enum fault fault, const char *detail);

@@ -1,0 +1,44 @@
+#include "gateway/http/own_reply.h"
+
+static uint16_t reply(struct http_side *client, struct http_message *head, struct slice body)
+{
+    head->phrase = http_phrase(head->status);
+    head->has_length = true;
+    head->length = body.len;
+    head->body = body.len > 0 ? BODY_SIZED : BODY_NONE;
+    client->ops->send_head(client, head);
+    client->ops->send_data(client, body);
+    client->ops->send_end(client, &(struct http_fields){ 0 });
+    return head->status;
+}
+
+uint16_t own_reply_explain(struct http_side *client, const struct ruling *ruling)
+{
+    AUTO(buffer_free) struct buffer proxy_status = { 0 }, body = { 0 };
+    ruling_add_proxy_status(ruling, &proxy_status);
+    ruling_add_explanation(ruling, &body);
+    struct http_field fields[] = {
+        { BYTES("Content-Type"), BYTES("application/json") },
+        { BYTES("Cache-Control"), BYTES("no-store") },
+        { BYTES("Proxy-Status"), buffer_bytes(&proxy_status) },
+    };
+    struct http_message head = {
+        .status = refusal_http_status(&ruling->refusal),
+        .fields = { fields, COUNT(fields), COUNT(fields) },
+        /* The policy's verdict leaves the connection sound. Any other refusal may not. */
+        .is_last = ruling->refusal.fault != FAULT_POLICY,
+        .is_ours = true,
+    };
+    return reply(client, &head, buffer_bytes(&body));
+}
+
+uint16_t own_reply_as_last_hop(struct http_side *client, const struct http_message *request)
+{
+    struct http_field allow = { BYTES("Allow"), BYTES("OPTIONS") };
+    struct http_message head = { .status = 200, .is_ours = true };
+    if (!http_method_is(request, SLICE("OPTIONS"))) {
+        head.status = 405;
+        head.fields = (struct http_fields){ &allow, 1, 1 };
+    }
+    return reply(client, &head, SLICE(""));
+}

@@ -1,0 +1,10 @@
+/* own_reply.h - the responses that Postern gives in the origin's place. Each returns its status. */
+#pragma once
+
+#include "gateway/http/exchange.h"
+
+/* Explains a refusal: Proxy-Status, and a JSON body. */
+uint16_t own_reply_explain(struct http_side *client, const struct ruling *ruling);
+
+/* For OPTIONS or TRACE with no forwards left. */
+uint16_t own_reply_as_last_hop(struct http_side *client, const struct http_message *request);

@@ -1,0 +1,64 @@
+#include "gateway/http/rewrite.h"
+
+#include <stdio.h>
+
+/* RFC 9110 section 7.6.3. */
+static void add_via(struct http_message *message)
+{
+    CHECK(http_fields_add(&message->fields, SLICE("Via"),
+                          message->is_http10 ? SLICE("1.0 postern") : SLICE("1.1 postern")));
+}
+
+/* RFC 9110 section 7.6.2. */
+static bool count_this_hop(struct http_message *request, struct rewrite *storage)
+{
+    if (!http_method_is(request, SLICE("OPTIONS")) && !http_method_is(request, SLICE("TRACE")))
+        return true;
+    struct http_field *field = http_fields_find(&request->fields, SLICE("max-forwards"));
+    uint64_t left;
+    if (field == NULL || !slice_to_number(field->value, UINT32_MAX, &left))
+        return true;
+    if (left == 0)
+        return false;
+    snprintf(storage->forwards_left, sizeof storage->forwards_left, "%u", (unsigned)(left - 1));
+    field->value = slice_of(storage->forwards_left);
+    return true;
+}
+
+bool rewrite_request(struct http_message *request, const struct question *question,
+                     struct rewrite *storage)
+{
+    AUTO(buffer_free) struct buffer authority = { 0 };
+    destination_format(question->destination, question->is_tls ? PORT_HTTPS : PORT_HTTP,
+                       &authority);
+    CHECK(slice_to_text(buffer_bytes(&authority), storage->authority, sizeof storage->authority));
+    request->authority = slice_of(storage->authority);
+    add_via(request);
+    return count_this_hop(request, storage);
+}
+
+void rewrite_inject(struct http_message *request, const struct secrets *secrets,
+                    const struct ruling *ruling)
+{
+    const struct credential *credential = ruling->decision.credential;
+    if (credential == NULL)
+        return;
+    CHECK(ruling->question.is_tls && !http_method_is(request, SLICE("TRACE")));
+    struct slice name = slice_of(credential->header);
+    http_fields_remove(&request->fields, name);
+    CHECK(http_fields_add(&request->fields, name, secrets_field_value(secrets, credential)));
+}
+
+/* Some servers merge trailers into the header, after the request has been decided. */
+void rewrite_request_trailers(struct http_fields *trailers, const struct ruling *ruling)
+{
+    if (ruling->decision.credential != NULL)
+        http_fields_remove(trailers, slice_of(ruling->decision.credential->header));
+    if (http_overrides_method(&(struct http_message){ .fields = *trailers }))
+        trailers->count = 0;
+}
+
+void rewrite_response(struct http_message *response)
+{
+    add_via(response);
+}

@@ -1,0 +1,42 @@
+#include "gateway/http/route.h"
+
+#define BAD_HOST "the host is not a valid name or address, with a valid port"
+
+static bool route_by_url(const struct http_message *request, struct destination *storage,
+                         struct ruling *ruling)
+{
+    bool is_connect = http_method_is(request, SLICE("CONNECT"));
+    bool is_tls = request->scheme == SCHEME_HTTPS;
+    if (!is_connect && request->scheme == SCHEME_UNSTATED)
+        return ruling_refuse(ruling, FAULT_BAD_REQUEST, "this is a proxy, so it needs a whole URL");
+    uint16_t usual_port = is_connect ? 0 : is_tls ? PORT_HTTPS : PORT_HTTP;
+    if (!destination_parse(request->authority, usual_port, storage))
+        return ruling_refuse(ruling, FAULT_BAD_REQUEST, BAD_HOST);
+    ruling->question.destination = storage;
+    ruling->question.is_tls = is_tls;
+    return is_connect || is_tls || storage->port != PORT_HTTPS ||
+           ruling_refuse(ruling, FAULT_NOT_TLS, NULL);
+}
+
+bool route_request(const struct route *route, const struct http_message *request,
+                   struct destination *storage, struct ruling *ruling)
+{
+    if (route->via == VIA_HTTP)
+        return route_by_url(request, storage, ruling);
+
+    ruling->question.destination = &route->destination;
+    ruling->question.is_tls = route->is_tls;
+    if (http_method_is(request, SLICE("CONNECT")))
+        return ruling_refuse(ruling, FAULT_BAD_REQUEST, "CONNECT cannot be sent inside a tunnel");
+    bool has_url = request->scheme != SCHEME_UNSTATED;
+    if (!has_url && request->authority.len == 0 && request->is_http10)
+        return true;
+    /* Many clients leave the port out of Host, whichever it is. */
+    if (!destination_parse(request->authority, route->destination.port, storage))
+        return ruling_refuse(ruling, FAULT_BAD_REQUEST, BAD_HOST);
+    if (!destination_equal(storage, &route->destination) ||
+        (has_url && (request->scheme == SCHEME_HTTPS) != route->is_tls))
+        return ruling_refuse(ruling, FAULT_HOST_MISMATCH,
+                             "the request names another host than its connection");
+    return true;
+}

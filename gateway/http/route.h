@@ -1,0 +1,16 @@
+/* route.h - how a client's connection reached us, and so where its requests may go. */
+#pragma once
+
+#include "gateway/http/message.h"
+#include "gateway/visit.h"
+
+struct route {
+    enum via via; /* with VIA_HTTP each request names its destination; otherwise these do: */
+    struct destination destination;
+    bool is_tls;
+};
+
+/* Makes the request's destination, in *storage, the subject of the ruling's question. Refuses a
+ * request that names none, or another than its connection was made to. */
+MUST_USE bool route_request(const struct route *route, const struct http_message *request,
+                            struct destination *storage, struct ruling *ruling);

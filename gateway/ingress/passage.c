@@ -1,0 +1,287 @@
+#include "gateway/ingress/passage.h"
+
+#include <stdlib.h>
+
+#include "base/files.h"
+#include "gateway/http/http1_parse.h"
+#include "gateway/http/http1_server.h"
+#include "gateway/ingress/client_hello.h"
+#include "gateway/ingress/socks5.h"
+#include "gateway/ingress/stand_ins.h"
+#include "gateway/limits.h"
+#include "gateway/net/dial.h"
+#include "gateway/net/farewell.h"
+#include "gateway/net/relay.h"
+#include "gateway/net/stream_tls.h"
+
+enum passage_state {
+    PASSAGE_DECIDING,
+    PASSAGE_DIALING, /* allowed as a tunnel; `dial` is set */
+    /* Waits for the client's first bytes. With `origin` set, to check a tunnel's SNI. Otherwise to
+     * read its requests; then the visit is open only if there is a refusal to explain. */
+    PASSAGE_LISTENING,
+    PASSAGE_RELAYING, /* both streams are set */
+    PASSAGE_CLOSED,   /* recorded or handed on; holds nothing */
+};
+
+struct passage {
+    struct task task;
+    struct worker *worker;
+    enum passage_state state;
+    struct route route;
+    struct visit visit;
+    struct stream *client, *origin;
+    struct dial *dial;
+};
+
+static bool is_refused(const struct passage *passage)
+{
+    return passage->visit.ruling.refusal.fault != FAULT_NONE;
+}
+
+static void enter(struct passage *passage, enum passage_state state, int64_t deadline_ms)
+{
+    passage->state = state;
+    task_set_deadline(&passage->task, deadline_ms);
+}
+
+static void close_passage(struct passage *passage, enum farewell how)
+{
+    dial_free(TAKE(passage->dial));
+    visit_close(&passage->visit);
+    farewell(TAKE(passage->client), how);
+    farewell(TAKE(passage->origin), how == FAREWELL_RESET ? how : FAREWELL_QUICK);
+    enter(passage, PASSAGE_CLOSED, 0);
+}
+
+static void open_visit(struct passage *passage)
+{
+    if (passage->visit.worker == NULL)
+        visit_open(&passage->visit, passage->worker, passage->route.via,
+                   &(struct question){ &passage->route.destination });
+}
+
+static void turn_away(struct passage *passage, enum fault fault, enum farewell how)
+{
+    open_visit(passage);
+    ruling_refuse(&passage->visit.ruling, fault, NULL);
+    close_passage(passage, how);
+}
+
+/* ---- The client's first bytes ---- */
+
+static void serve_http(struct passage *passage)
+{
+    http1_serve_route(passage->worker, TAKE(passage->client), &passage->route, &passage->visit);
+    enter(passage, PASSAGE_CLOSED, 0);
+}
+
+static void intercept(struct passage *passage)
+{
+    SSL *tls = tls_server_session(&passage->worker->tls_server, &passage->route.destination.host);
+    if (tls == NULL) {
+        turn_away(passage, FAULT_RESOURCES, FAREWELL_RESET);
+        return;
+    }
+    passage->route.is_tls = true;
+    stream_start_tls(passage->client, tls);
+    serve_http(passage);
+}
+
+/* Returns false while it needs more. */
+static bool judge_hello(struct passage *passage)
+{
+    const struct host *target = &passage->route.destination.host;
+    struct host name;
+    enum hello_result result = client_hello_parse(stream_input(passage->client), &name);
+    if (result == HELLO_NEED_MORE)
+        return false;
+    /* An address is not sent as a server name, so there none is a match. */
+    bool matches = result == HELLO_NAMED ? strcmp(name.text, target->text) == 0
+                                         : result == HELLO_UNNAMED && !target->is_name;
+    if (result == HELLO_MALFORMED) {
+        turn_away(passage, FAULT_NOT_TLS, FAREWELL_RESET);
+    } else if (!matches) {
+        const struct slice access_denied_alert = SLICE("\x15\x03\x03\x00\x02\x02\x31");
+        stream_write(passage->client, access_denied_alert);
+        turn_away(passage, FAULT_SNI_MISMATCH, FAREWELL_LINGER);
+    } else if (passage->origin != NULL) {
+        enter(passage, PASSAGE_RELAYING, IDLE_MS);
+    } else {
+        intercept(passage);
+    }
+    return true;
+}
+
+static bool judge_first_bytes(struct passage *passage)
+{
+    struct slice input = stream_input(passage->client);
+    if (input.len == 0)
+        return false;
+    if (passage->route.destination.port == PORT_HTTPS || input.ptr[0] == TLS_HANDSHAKE_RECORD)
+        return judge_hello(passage);
+    if (is_refused(passage) && !http1_looks_like_request(input))
+        close_passage(passage, FAREWELL_RESET);
+    else
+        serve_http(passage);
+    return true;
+}
+
+static void listen_to_client(struct passage *passage)
+{
+    if (judge_first_bytes(passage))
+        return;
+    enum io io = passage->task.overdue ? IO_END : stream_fill(passage->client);
+    if (io == IO_DONE && !judge_first_bytes(passage))
+        task_wake(&passage->task);
+    if (io == IO_DONE || io == IO_WAIT)
+        return;
+    if (stream_input(passage->client).len > 0)
+        turn_away(passage, FAULT_NOT_TLS, FAREWELL_RESET);
+    else
+        close_passage(passage, is_refused(passage) ? FAREWELL_RESET : FAREWELL_QUICK);
+}
+
+/* ---- The verdict ---- */
+
+static void read_requests(struct passage *passage)
+{
+    uint16_t port = passage->route.destination.port;
+    if (port == PORT_HTTP)
+        serve_http(passage);
+    else
+        enter(passage, PASSAGE_LISTENING,
+              is_refused(passage) && port != PORT_HTTPS ? EXPLAIN_MS : OPENING_MS);
+}
+
+static void refuse(struct passage *passage)
+{
+    if (passage->route.via == VIA_CONNECT) {
+        http1_refuse_connect(TAKE(passage->client), &passage->visit);
+        enter(passage, PASSAGE_CLOSED, 0);
+    } else if (passage->route.via == VIA_SOCKS5) {
+        socks5_add_reply(stream_draft(passage->client),
+                         refusal_socks5_code(&passage->visit.ruling.refusal));
+        close_passage(passage, FAREWELL_LINGER);
+    } else {
+        read_requests(passage); /* a captured client can be told only in its own protocol */
+    }
+}
+
+static void confirm(struct passage *passage)
+{
+    if (passage->route.via == VIA_CONNECT)
+        stream_write(passage->client, SLICE("HTTP/1.1 200 Connection established\r\n\r\n"));
+    else if (passage->route.via == VIA_SOCKS5)
+        socks5_add_reply(stream_draft(passage->client), SOCKS5_SUCCEEDED);
+    stream_flush(passage->client);
+}
+
+static void decide(struct passage *passage)
+{
+    struct visit *visit = &passage->visit;
+    open_visit(passage);
+    if (!visit_decide(visit)) {
+        refuse(passage);
+    } else if (visit->ruling.decision.needs_requests ||
+               passage->route.destination.port == PORT_HTTP) {
+        visit_dissolve(visit);
+        confirm(passage);
+        read_requests(passage);
+    } else if ((passage->dial = dial_start(visit, &passage->task)) != NULL) {
+        passage->state = PASSAGE_DIALING;
+    } else {
+        refuse(passage);
+    }
+}
+
+/* ---- The tunnel ---- */
+
+static void await_origin(struct passage *passage)
+{
+    enum io io = dial_advance(passage->dial, &passage->origin);
+    if (io == IO_WAIT)
+        return;
+    dial_free(TAKE(passage->dial));
+    if (io == IO_FAILED) {
+        refuse(passage);
+        return;
+    }
+    confirm(passage);
+    if (passage->route.destination.port == PORT_HTTPS)
+        enter(passage, PASSAGE_LISTENING, OPENING_MS);
+    else
+        enter(passage, PASSAGE_RELAYING, IDLE_MS);
+}
+
+static void relay_both_ways(struct passage *passage)
+{
+    struct visit *visit = &passage->visit;
+    if (passage->task.overdue) {
+        turn_away(passage, FAULT_TIMEOUT, FAREWELL_RESET);
+        return;
+    }
+    enum io io = relay(passage->client, passage->origin, &visit->bytes_up, &visit->bytes_down);
+    if (io == IO_WAIT)
+        task_set_deadline(&passage->task, IDLE_MS);
+    else
+        close_passage(passage, io == IO_END ? FAREWELL_QUICK : FAREWELL_RESET);
+}
+
+/* ---- Its life ---- */
+
+static void passage_run(struct task *task)
+{
+    struct passage *passage = OWNER(task, struct passage, task);
+    if (passage->state == PASSAGE_DECIDING)
+        decide(passage);
+    if (passage->state == PASSAGE_DIALING)
+        await_origin(passage);
+    if (passage->state == PASSAGE_LISTENING)
+        listen_to_client(passage);
+    if (passage->state == PASSAGE_RELAYING)
+        relay_both_ways(passage);
+    if (passage->state != PASSAGE_CLOSED && task->loop->stopping)
+        close_passage(passage, FAREWELL_RESET);
+    if (passage->state != PASSAGE_CLOSED)
+        return;
+    task_finish(task);
+    free(passage);
+}
+
+static struct passage *passage_new(struct worker *worker, enum via via,
+                                   const struct destination *destination)
+{
+    struct passage *passage = malloc(sizeof *passage);
+    if (passage != NULL)
+        *passage = (struct passage){ .worker = worker, .route = { via, *destination } };
+    return passage;
+}
+
+void passage_open(struct worker *worker, struct stream *client, enum via via,
+                  const struct destination *destination)
+{
+    struct passage *passage = passage_new(worker, via, destination);
+    if (passage == NULL) {
+        stream_reset(client);
+        return;
+    }
+    task_start(&passage->task, &worker->loop, passage_run);
+    client->task = &passage->task;
+    passage->client = client;
+}
+
+void passage_open_captured(struct worker *worker, int fd)
+{
+    struct destination destination;
+    struct passage *passage = stand_ins_find_destination(worker->stand_ins, fd, &destination)
+                                  ? passage_new(worker, VIA_CAPTURE, &destination)
+                                  : NULL;
+    if (passage == NULL) {
+        drop_fd(&fd);
+        return;
+    }
+    passage->client = stream_accept(&passage->task, &worker->loop, passage_run, fd);
+    if (passage->client == NULL)
+        free(passage);
+}

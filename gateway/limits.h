@@ -1,0 +1,34 @@
+/* limits.h - every bound on size, count and time in the gateway. docs/gateway.md lists them. */
+#pragma once
+
+enum {
+    HTTP_TARGET_MAX = 16 * 1024,
+    HTTP_HEAD_MAX = 64 * 1024, /* also for trailers */
+    HTTP_FIELDS_MAX = 256,
+    HTTP_CHUNK_LINE_MAX = 4096,
+    CLIENT_HELLO_MAX = 32 * 1024, /* with its record headers */
+
+    ADDRESSES_MAX = 16, /* of one name */
+    STAND_INS_MAX = 32 * 1024,
+    DENIAL_KINDS_MAX = 10,
+
+    /* For each worker. */
+    NAMES_CACHED_MAX = 4096,
+    LEAVES_CACHED_MAX = 1024,
+    SESSIONS_CACHED_MAX = 1024,
+    POOLED_MAX = 512,
+    PIPES_MAX = 8,
+};
+
+enum {
+    OPENING_MS = 30 * 1000, /* for a request's head, a SOCKS5 request or a TLS handshake */
+    DIAL_MS = 15 * 1000,    /* to resolve, connect and shake hands */
+    NEXT_ADDRESS_MS = 250,  /* RFC 8305 section 5 */
+    IDLE_MS = 15 * 60 * 1000,
+    HALF_CLOSED_MS = 60 * 1000, /* idle, for a request whose client may be gone */
+    POOLED_MS = 30 * 1000,
+    LINGER_MS = 5 * 1000,
+    EXPLAIN_MS = 500, /* for a refused client on an unknown port to show that it speaks HTTP */
+    ANNOUNCE_MS = 40,
+    DRAIN_MS = 1000,
+};

@@ -1,0 +1,105 @@
+#include "gateway/net/loop.h"
+
+#include "base/clock.h"
+
+enum { RUNS_PER_TURN = 8 }; /* before a busy task must let new events in */
+
+bool loop_init(struct loop *loop)
+{
+    TAILQ_INIT(&loop->ready);
+    LIST_INIT(&loop->tasks);
+    struct event_config *config = event_config_new();
+    if (config == NULL)
+        return false;
+    event_config_set_flag(config, EVENT_BASE_FLAG_NOLOCK | EVENT_BASE_FLAG_IGNORE_ENV);
+    event_config_require_features(config, EV_FEATURE_ET | EV_FEATURE_EARLY_CLOSE);
+    loop->base = event_base_new_with_config(config);
+    event_config_free(config);
+    return loop->base != NULL;
+}
+
+static void run_ready_tasks(struct loop *loop)
+{
+    struct task_queue next_turn = TAILQ_HEAD_INITIALIZER(next_turn);
+    loop->turn++;
+    loop->now_ms = clock_steady_ms();
+    for (struct task *task; (task = TAILQ_FIRST(&loop->ready)) != NULL;) {
+        TAILQ_REMOVE(&loop->ready, task, in_queue);
+        task->runs_in_turn = task->turn == loop->turn ? task->runs_in_turn + 1 : 1;
+        task->turn = loop->turn;
+        if (task->runs_in_turn > RUNS_PER_TURN) {
+            TAILQ_INSERT_TAIL(&next_turn, task, in_queue);
+        } else {
+            task->queued = false;
+            task->run(task);
+        }
+    }
+    TAILQ_CONCAT(&loop->ready, &next_turn, in_queue);
+}
+
+bool loop_turn(struct loop *loop, bool may_wait)
+{
+    bool waits = may_wait && TAILQ_EMPTY(&loop->ready);
+    CHECK(event_base_loop(loop->base, EVLOOP_ONCE | (waits ? 0 : EVLOOP_NONBLOCK)) >= 0);
+    bool has_work = !TAILQ_EMPTY(&loop->ready);
+    run_ready_tasks(loop);
+    return has_work;
+}
+
+void loop_stop(struct loop *loop)
+{
+    loop->stopping = true;
+    struct task *task;
+    LIST_FOREACH(task, &loop->tasks, in_loop)
+        task_wake(task);
+    while (!TAILQ_EMPTY(&loop->ready))
+        run_ready_tasks(loop);
+    CHECK(LIST_EMPTY(&loop->tasks));
+}
+
+void loop_free(struct loop *loop)
+{
+    pipes_free(&loop->pipes);
+    if (loop->base != NULL)
+        event_base_free(TAKE(loop->base));
+}
+
+static void on_deadline(UNUSED evutil_socket_t fd, UNUSED short what, void *arg)
+{
+    struct task *task = arg;
+    task->overdue = true;
+    task_wake(task);
+}
+
+void task_start(struct task *task, struct loop *loop, void (*run)(struct task *))
+{
+    *task = (struct task){ .loop = loop, .run = run };
+    evtimer_assign(&task->timer, loop->base, on_deadline, task);
+    LIST_INSERT_HEAD(&loop->tasks, task, in_loop);
+    task_wake(task);
+}
+
+void task_finish(struct task *task)
+{
+    event_del(&task->timer);
+    if (task->queued)
+        TAILQ_REMOVE(&task->loop->ready, task, in_queue);
+    LIST_REMOVE(task, in_loop);
+}
+
+void task_wake(struct task *task)
+{
+    if (!task->queued)
+        TAILQ_INSERT_TAIL(&task->loop->ready, task, in_queue);
+    task->queued = true;
+}
+
+void task_set_deadline(struct task *task, int64_t after_ms)
+{
+    struct timeval after = timeval_of_ms(after_ms);
+    task->overdue = false;
+    if (after_ms == 0)
+        event_del(&task->timer);
+    else if (event_add(&task->timer, &after) != 0)
+        on_deadline(-1, EV_TIMEOUT, task); /* better now than never */
+}

@@ -1,0 +1,18 @@
+/* own_addresses.h - tells the address guard which addresses lead back to this host. */
+#pragma once
+
+#include <ifaddrs.h>
+
+#include "rules/decision.h"
+
+/* One worker's view. Starts zeroed but for the listeners, which it borrows. */
+struct own_addresses {
+    const struct endpoint *listeners;
+    size_t listener_count;
+    struct ifaddrs *interfaces;
+    int64_t read_at_ms;
+};
+
+enum ownership own_addresses_judge(struct own_addresses *own, const struct endpoint *endpoint,
+                                   int64_t now_ms);
+void own_addresses_free(struct own_addresses *own);

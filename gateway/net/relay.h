@@ -1,0 +1,9 @@
+/* relay.h - carries bytes both ways between two streams, by splice() where it can.
+ * When one peer ends its output, the other sees just that end, and may go on answering. */
+#pragma once
+
+#include "gateway/net/stream.h"
+
+/* Call whenever the streams' one task runs; it adds what it moved to the two counts.
+ * IO_END once both directions have ended in order, and IO_FAILED once either peer broke off. */
+enum io relay(struct stream *client, struct stream *origin, uint64_t *up, uint64_t *down);

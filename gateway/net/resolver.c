@@ -1,0 +1,241 @@
+#include "gateway/net/resolver.h"
+
+#include <ares.h>
+#include <sys/param.h>
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "base/table.h"
+
+enum { SHORTEST_TTL_S = 1, LONGEST_TTL_S = 300, FIRST_TRY_MS = 2000, TRIES = 2 };
+
+struct name {
+    bool is_pending;
+    LIST_HEAD(, lookup) waiting;
+    int64_t expires_ms;
+    struct answer answer;
+    char text[];
+};
+
+struct watch {
+    struct event event;
+    LIST_ENTRY(watch) in_resolver;
+};
+
+struct resolver {
+    struct loop *loop;
+    const struct network_settings *settings;
+    ares_channel channel; /* opened on first use */
+    struct event timer;
+    LIST_HEAD(, watch) watches;
+    struct table names;
+};
+
+/* ---- c-ares on our loop ---- */
+
+static void rearm(struct resolver *resolver)
+{
+    struct timeval wait;
+    if (ares_timeout(resolver->channel, NULL, &wait) != NULL)
+        event_add(&resolver->timer, &wait);
+    else
+        event_del(&resolver->timer);
+}
+
+static void on_event(evutil_socket_t fd, short what, void *arg)
+{
+    struct resolver *resolver = arg;
+    ares_process_fd(resolver->channel, (what & EV_READ) != 0 ? fd : ARES_SOCKET_BAD,
+                    (what & EV_WRITE) != 0 ? fd : ARES_SOCKET_BAD);
+    rearm(resolver);
+}
+
+static void on_interest(void *arg, ares_socket_t fd, int reads, int writes)
+{
+    struct resolver *resolver = arg;
+    struct watch *watch;
+    LIST_FOREACH(watch, &resolver->watches, in_resolver) {
+        if (event_get_fd(&watch->event) == fd) {
+            event_del(&watch->event);
+            LIST_REMOVE(watch, in_resolver);
+            free(watch);
+            break;
+        }
+    }
+    /* A socket left unwatched for want of memory makes its query time out. */
+    if ((!reads && !writes) || (watch = malloc(sizeof *watch)) == NULL)
+        return;
+    short what = (short)(EV_PERSIST | (reads ? EV_READ : 0) | (writes ? EV_WRITE : 0));
+    event_assign(&watch->event, resolver->loop->base, fd, what, on_event, resolver);
+    event_add(&watch->event, NULL);
+    LIST_INSERT_HEAD(&resolver->watches, watch, in_resolver);
+}
+
+static int use_own_servers(ares_channel channel, const struct network_settings *settings)
+{
+    AUTO(buffer_free) struct buffer list = { 0 };
+    for (size_t i = 0; i < settings->dns_count; i++) {
+        char text[ENDPOINT_TEXT_SIZE];
+        buffer_format(&list, "%s%s", i > 0 ? "," : "", endpoint_format(&settings->dns[i], text));
+    }
+    const char *text = buffer_text(&list);
+    return list.failed ? ARES_ENOMEM : ares_set_servers_ports_csv(channel, text);
+}
+
+static int open_channel(struct resolver *resolver)
+{
+    /* No search domains: with one, the name asked for is not the name that was allowed. */
+    struct ares_options options = {
+        .ndomains = 0,
+        .lookups = "fb",
+        .timeout = FIRST_TRY_MS,
+        .tries = TRIES,
+        .sock_state_cb = on_interest,
+        .sock_state_cb_data = resolver,
+    };
+    int chosen = ARES_OPT_DOMAINS | ARES_OPT_LOOKUPS | ARES_OPT_TIMEOUTMS | ARES_OPT_TRIES |
+                 ARES_OPT_SOCK_STATE_CB;
+#ifdef ARES_OPT_QUERY_CACHE
+    chosen |= ARES_OPT_QUERY_CACHE; /* of 0 seconds: ours is the only one */
+#endif
+    int status = ares_init_options(&resolver->channel, &options, chosen);
+    if (status == ARES_SUCCESS && resolver->settings->dns_count > 0) {
+        status = use_own_servers(resolver->channel, resolver->settings);
+        if (status != ARES_SUCCESS)
+            ares_destroy(TAKE(resolver->channel));
+    }
+    return status;
+}
+
+struct resolver *resolver_new(struct loop *loop, const struct network_settings *settings)
+{
+    struct resolver *resolver = must_alloc(sizeof *resolver);
+    *resolver = (struct resolver){ .loop = loop, .settings = settings };
+    evtimer_assign(&resolver->timer, loop->base, on_event, resolver);
+    return resolver;
+}
+
+void resolver_free(struct resolver *resolver)
+{
+    if (resolver == NULL)
+        return;
+    if (resolver->channel != NULL)
+        ares_destroy(resolver->channel);
+    event_del(&resolver->timer);
+    table_free(&resolver->names, free);
+    free(resolver);
+}
+
+/* ---- Answers ---- */
+
+static const struct ares_addrinfo_node *next_of(const struct ares_addrinfo_node *node, int family)
+{
+    while (node != NULL && node->ai_family != family)
+        node = node->ai_next;
+    return node;
+}
+
+/* Returns for how many seconds the answer holds. */
+static int read_answer(const struct ares_addrinfo *found, struct answer *out)
+{
+    static const int families[] = { AF_INET6, AF_INET };
+    const struct ares_addrinfo_node *next[] = { next_of(found->nodes, families[0]),
+                                                next_of(found->nodes, families[1]) };
+    int ttl = LONGEST_TTL_S;
+    for (size_t i = 0; (next[0] != NULL || next[1] != NULL) && out->count < ADDRESSES_MAX; i ^= 1) {
+        struct endpoint endpoint;
+        if (next[i] == NULL)
+            continue;
+        if (endpoint_from_socket(next[i]->ai_addr, &endpoint))
+            out->addresses[out->count++] = endpoint.address;
+        ttl = MIN(ttl, next[i]->ai_ttl);
+        next[i] = next_of(next[i]->ai_next, families[i]);
+    }
+    for (const struct ares_addrinfo_cname *alias = found->cnames; alias; alias = alias->next)
+        ttl = MIN(ttl, alias->ttl);
+    return ttl;
+}
+
+static void on_answer(void *arg, int status, UNUSED int timeouts, struct ares_addrinfo *found)
+{
+    struct name *name = arg;
+    int ttl = 0;
+    name->answer = (struct answer){ .timed_out = status == ARES_ETIMEOUT };
+    if (found != NULL) {
+        ttl = read_answer(found, &name->answer);
+        ares_freeaddrinfo(found);
+    }
+    if (name->answer.count == 0) {
+        name->answer.failure = ares_strerror(status == ARES_SUCCESS ? ARES_ENODATA : status);
+        ttl = 0;
+    }
+    name->is_pending = false;
+    name->expires_ms = clock_steady_ms() + 1000 * MAX(ttl, SHORTEST_TTL_S);
+    for (struct lookup *lookup; (lookup = LIST_FIRST(&name->waiting)) != NULL;) {
+        lookup->answer = name->answer;
+        task_wake(lookup->task);
+        lookup_abandon(lookup);
+    }
+}
+
+/* ---- The cache ---- */
+
+static void forget_answers(struct resolver *resolver)
+{
+    struct name *answered[NAMES_CACHED_MAX];
+    size_t count = 0, position = 0;
+    for (struct name *name; (name = table_next(&resolver->names, &position)) != NULL;)
+        if (!name->is_pending)
+            answered[count++] = name;
+    while (count > 0)
+        free(table_remove(&resolver->names, slice_of(answered[--count]->text)));
+}
+
+static struct name *find_or_add(struct resolver *resolver, struct slice text)
+{
+    struct name *name = table_find(&resolver->names, text);
+    if (name != NULL)
+        return name;
+    if (resolver->names.count == NAMES_CACHED_MAX)
+        forget_answers(resolver);
+    if (resolver->names.count == NAMES_CACHED_MAX)
+        return NULL;
+    name = calloc(1, sizeof *name + text.len + 1);
+    if (name != NULL && slice_to_text(text, name->text, text.len + 1) &&
+        table_put(&resolver->names, slice_of(name->text), name))
+        return name;
+    free(name);
+    return NULL;
+}
+
+void lookup_start(struct lookup *lookup, struct resolver *resolver, const char *text,
+                  struct task *task)
+{
+    int status = resolver->channel != NULL ? ARES_SUCCESS : open_channel(resolver);
+    struct name *name = status == ARES_SUCCESS ? find_or_add(resolver, slice_of(text)) : NULL;
+    if (name == NULL) {
+        lookup->answer.failure =
+            status == ARES_SUCCESS ? "too many look-ups are under way" : ares_strerror(status);
+        return;
+    }
+    if (!name->is_pending && name->expires_ms > resolver->loop->now_ms) {
+        lookup->answer = name->answer;
+        return;
+    }
+    lookup->task = task;
+    LIST_INSERT_HEAD(&name->waiting, lookup, in_name);
+    if (name->is_pending)
+        return;
+
+    /* The callback may come before the call returns. Sorting would open a socket an address. */
+    const struct ares_addrinfo_hints hints = { .ai_flags = ARES_AI_NOSORT, .ai_family = AF_UNSPEC };
+    name->is_pending = true;
+    ares_getaddrinfo(resolver->channel, name->text, NULL, &hints, on_answer, name);
+    rearm(resolver);
+}
+
+void lookup_abandon(struct lookup *lookup)
+{
+    if (TAKE(lookup->task) != NULL)
+        LIST_REMOVE(lookup, in_name);
+}

@@ -1,0 +1,37 @@
+/* resolver.h - one worker's DNS: c-ares, with a cache that also merges identical look-ups.
+ * The query itself carries data out, so ask only for a name that the policy has allowed. */
+#pragma once
+
+#include "gateway/limits.h"
+#include "gateway/net/loop.h"
+#include "rules/policy.h"
+
+struct answer {
+    struct address addresses[ADDRESSES_MAX]; /* the two families take turns, IPv6 first */
+    size_t count;
+    const char *failure; /* static text, when there are none */
+    bool timed_out;
+};
+
+/* Starts zeroed. */
+struct lookup {
+    struct task *task; /* set while it waits, and then woken */
+    LIST_ENTRY(lookup) in_name;
+    struct answer answer;
+};
+
+struct resolver;
+
+struct resolver *resolver_new(struct loop *loop, const struct network_settings *settings);
+void resolver_free(struct resolver *resolver);
+
+void lookup_start(struct lookup *lookup, struct resolver *resolver, const char *name,
+                  struct task *task);
+
+static inline bool lookup_is_waiting(const struct lookup *lookup)
+{
+    return lookup->task != NULL;
+}
+
+/* A query cannot be cancelled, only disowned. Safe at any time. */
+void lookup_abandon(struct lookup *lookup);

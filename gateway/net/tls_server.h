@@ -1,0 +1,17 @@
+/* tls_server.h - one worker's TLS towards clients, with a leaf for each host. */
+#pragma once
+
+#include "base/table.h"
+#include "ca/authority.h"
+#include "rules/host.h"
+
+/* Starts zeroed but for the authority. The rest is made on first use, to keep start-up short. */
+struct tls_server {
+    struct authority *authority;
+    SSL_CTX *context;
+    struct table leaves;
+};
+
+/* Ready to accept a handshake as `host`. NULL on failure. */
+SSL *tls_server_session(struct tls_server *server, const struct host *host);
+void tls_server_free(struct tls_server *server);

@@ -1,0 +1,135 @@
+#include "gateway/refusal.h"
+
+#include <jansson.h>
+
+#include "base/memory.h"
+#include "gateway/ingress/socks5.h"
+
+#define DENIED "denied by postern"
+#define UNREADABLE "postern cannot accept this request"
+#define UNREACHABLE "postern cannot reach the origin"
+#define UNAVAILABLE "postern cannot serve this request"
+
+static const struct {
+    const char *reason;
+    uint16_t status;
+    bool is_denial;
+    const char *proxy_error; /* RFC 9209 section 2.3 */
+    const char *error, *remedy;
+} faults[] = {
+    [FAULT_POLICY] = { NULL, 403, true, "http_request_denied", DENIED, NULL },
+    [FAULT_SNI_MISMATCH] = { "sni_mismatch", 403, true, "http_request_denied", DENIED,
+                             "give TLS the same server name that the connection was made to" },
+    [FAULT_NOT_TLS] = { "not_tls", 403, true, "http_request_denied", DENIED,
+                        "port 443 carries only TLS: use an https:// URL" },
+    [FAULT_HOST_MISMATCH] = { "host_mismatch", 403, true, "http_request_denied", DENIED,
+                              "name the same host in the request that the connection was made to" },
+    [FAULT_BAD_REQUEST] = { "bad_request", 400, true, "http_request_error", UNREADABLE,
+                            "send a well-formed HTTP/1.1 request" },
+    [FAULT_TARGET_TOO_LONG] = { "target_too_long", 414, true, "http_request_error", UNREADABLE,
+                                "keep the URL within 16 KiB" },
+    [FAULT_HEAD_TOO_LARGE] = { "head_too_large", 431, true, "http_request_error", UNREADABLE,
+                               "keep the header within 64 KiB and 256 fields" },
+    [FAULT_REQUEST_TIMEOUT] = { "request_timeout", 408, true, "http_request_error", UNREADABLE,
+                                "send the whole header within 30 seconds" },
+    [FAULT_CLIENT_TLS] = { "client_tls_failed", 400, true, "http_request_error", UNREADABLE,
+                           "have the client trust Postern's certificate authority" },
+    [FAULT_CLIENT_CLOSED] = { "client_closed", 400, false, "http_request_error", UNREADABLE,
+                              "send the whole request" },
+    [FAULT_DNS] = { "dns_failed", 502, false, "dns_error", UNREACHABLE,
+                    "check the name, and the DNS servers of the host or of network.dns" },
+    [FAULT_CONNECT] = { "connect_failed", 502, false, "destination_unavailable", UNREACHABLE,
+                        "check that the server is up, and that the host can reach that port" },
+    [FAULT_CERTIFICATE] = { "certificate_invalid", 502, false, "tls_certificate_error",
+                            "postern cannot verify the origin's certificate",
+                            "if a private authority signed it, ask the user to add that "
+                            "authority's certificate to network.ca_files" },
+    [FAULT_ORIGIN_TLS] = { "tls_failed", 502, false, "tls_protocol_error", UNREACHABLE,
+                           "check that the server speaks TLS 1.2 or later on that port" },
+    [FAULT_BAD_RESPONSE] = { "bad_response", 502, false, "http_protocol_error",
+                             "postern cannot read the origin's reply",
+                             "check that the server speaks HTTP/1.1 on that port" },
+    [FAULT_ORIGIN_CLOSED] = { "origin_closed", 502, false, "connection_terminated",
+                              "the origin closed the connection without a reply",
+                              "send the request again, if it is safe to repeat" },
+    [FAULT_TIMEOUT] = { "timeout", 504, false, "connection_timeout", UNREACHABLE,
+                        "check the server and the host's network, then try again" },
+    [FAULT_AUDIT] = { "audit_unavailable", 503, true, "proxy_internal_error", UNAVAILABLE,
+                      "ask the user to read Postern's message about its audit log" },
+    [FAULT_RESOURCES] = { "out_of_resources", 503, false, "proxy_internal_error", UNAVAILABLE,
+                          "close some connections, then try again" },
+    [FAULT_STOPPED] = { "stopped", 503, false, "proxy_internal_error", UNAVAILABLE,
+                        "ask the user to start Postern again" },
+};
+
+bool ruling_refuse(struct ruling *ruling, enum fault fault, const char *detail)
+{
+    if (ruling->refusal.fault == FAULT_NONE)
+        ruling->refusal = (struct refusal){ fault, detail };
+    return false;
+}
+
+bool ruling_is_denial(const struct ruling *ruling)
+{
+    return faults[ruling->refusal.fault].is_denial;
+}
+
+const char *ruling_reason(const struct ruling *ruling)
+{
+    const char *own = faults[ruling->refusal.fault].reason;
+    return own != NULL ? own : reason_code(ruling->decision.reason);
+}
+
+uint16_t refusal_http_status(const struct refusal *refusal)
+{
+    return faults[refusal->fault].status;
+}
+
+uint8_t refusal_socks5_code(const struct refusal *refusal)
+{
+    switch (refusal->fault) {
+    case FAULT_POLICY:
+    case FAULT_BAD_REQUEST:
+        return SOCKS5_NOT_ALLOWED;
+    case FAULT_DNS:
+    case FAULT_TIMEOUT:
+        return SOCKS5_HOST_UNREACHABLE;
+    case FAULT_CONNECT:
+        return SOCKS5_CONNECTION_REFUSED;
+    default:
+        return SOCKS5_FAILED;
+    }
+}
+
+void ruling_add_proxy_status(const struct ruling *ruling, struct buffer *out)
+{
+    enum reason reason = ruling->decision.reason;
+    bool by_guard = reason == REASON_PRIVATE_ADDRESS || reason == REASON_FORBIDDEN_ADDRESS;
+    buffer_format(out, "postern; error=%s; details=\"%s\"",
+                  ruling->refusal.fault == FAULT_POLICY && by_guard
+                      ? "destination_ip_prohibited"
+                      : faults[ruling->refusal.fault].proxy_error,
+                  ruling_reason(ruling));
+}
+
+void ruling_add_explanation(const struct ruling *ruling, struct buffer *out)
+{
+    const struct refusal *refusal = &ruling->refusal;
+    const struct destination *destination = ruling->question.destination;
+    AUTO(buffer_free) struct buffer remedy = { 0 };
+    if (refusal->fault == FAULT_POLICY)
+        decision_add_remedy(&ruling->question, &ruling->decision, &remedy);
+    else
+        buffer_add_text(&remedy, faults[refusal->fault].remedy);
+
+    json_t *body = json_pack("{s:s++, s:s?, s:o, s:s, s:s}", "error", faults[refusal->fault].error,
+                             refusal->detail != NULL ? ": " : "",
+                             refusal->detail != NULL ? refusal->detail : "", "host",
+                             destination != NULL ? destination->host.text : NULL, "port",
+                             destination != NULL ? json_integer(destination->port) : json_null(),
+                             "reason", ruling_reason(ruling), "remedy", buffer_text(&remedy));
+    AUTO(drop_memory) char *text = json_dumps(body, 0);
+    json_decref(body);
+    buffer_add_text(out, text);
+    buffer_add_text(out, "\n");
+}

@@ -1,0 +1,45 @@
+/* visit.h - one request, tunnel or refused connection, from its verdict to its audit record.
+ * Every route passes through here, so nothing is let through undecided or unrecorded. */
+#pragma once
+
+#include <sys/queue.h>
+
+#include "gateway/audit/record.h"
+#include "gateway/refusal.h"
+
+struct worker;
+
+struct visit {
+    struct worker *worker; /* NULL unless it is open */
+    enum via via;
+    struct ruling ruling; /* what its question points to outlives the visit */
+    bool has_address;
+    struct address address;
+    uint16_t status;
+    uint64_t bytes_up, bytes_down;
+
+    int64_t began_ms, began_wall_ms;
+    uint64_t ticket; /* once it has been announced; until then it is on the worker's list */
+    TAILQ_ENTRY(visit) in_unannounced;
+};
+
+void visit_open(struct visit *visit, struct worker *worker, enum via via,
+                const struct question *question);
+
+/* Asks the policy, and makes sure that the log can be written. If not, the ruling says why. */
+MUST_USE bool visit_decide(struct visit *visit);
+
+/* The address guard's verdict on reaching an allowed visit's destination at `address`. */
+struct decision visit_guard(const struct visit *visit, const struct address *address);
+
+/* Submits its record. Safe twice. */
+void visit_close(struct visit *visit);
+
+/* Hands an open visit to a new owner, who has its own copy of what the question points to. */
+void visit_move(struct visit *to, struct visit *from, const struct question *question);
+
+/* Ends it without a record, for a connection whose requests will each have their own. */
+void visit_dissolve(struct visit *visit);
+
+/* Shows in the log each of the worker's visits that has been open for a while. */
+void visits_announce(struct worker *worker);

@@ -1,0 +1,107 @@
+#include "gateway/worker.h"
+
+#include <errno.h>
+#include <signal.h>
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "gateway/ingress/listener.h"
+#include "gateway/net/resolver.h"
+#include "gateway/visit.h"
+
+static void on_stop_order(UNUSED evutil_socket_t fd, UNUSED short what, void *arg)
+{
+    struct worker *worker = arg;
+    worker->must_stop = true;
+}
+
+static void on_announcer(UNUSED evutil_socket_t fd, UNUSED short what, void *arg)
+{
+    visits_announce(arg);
+}
+
+static void close_listeners(struct worker *worker)
+{
+    while (worker->listener_count > 0)
+        listener_free(worker->listeners[--worker->listener_count]);
+    free(TAKE(worker->listeners));
+}
+
+static void release(struct worker *worker)
+{
+    event_del(&worker->stop_order);
+    event_del(&worker->announcer);
+    resolver_free(TAKE(worker->resolver));
+    pool_free(&worker->pool);
+    tls_server_free(&worker->tls_server);
+    tls_client_free(&worker->tls_client);
+    own_addresses_free(&worker->own);
+    loop_free(&worker->loop);
+}
+
+/* A command may send something and exit at once. What it sent is still decided and passed on. */
+static void drain(struct worker *worker)
+{
+    int64_t limit = clock_steady_ms() + DRAIN_MS;
+    while ((loop_turn(&worker->loop, worker->dials > 0) || worker->dials > 0) &&
+           worker->loop.now_ms < limit)
+        continue;
+}
+
+static void *work(void *arg)
+{
+    struct worker *worker = arg;
+    while (!worker->must_stop)
+        loop_turn(&worker->loop, true);
+    close_listeners(worker);
+    drain(worker);
+    loop_stop(&worker->loop);
+    release(worker);
+    return NULL;
+}
+
+static int start_thread(struct worker *worker)
+{
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    int cause = pthread_create(&worker->thread, NULL, work, worker);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return cause;
+}
+
+bool worker_start(struct worker *worker, const struct door_socket *doors, size_t door_count,
+                  int stop_fd, struct error *err)
+{
+    if (!loop_init(&worker->loop))
+        return error_system(err, "cannot make an event loop");
+    const struct gateway_config *config = worker->config;
+    const struct network_settings *network = policy_network(config->policy);
+    worker->resolver = resolver_new(&worker->loop, network);
+    worker->tls_server.authority = config->authority;
+    worker->tls_client.ca_files = &network->ca_files;
+    worker->audit_queue = audit_queue_new(config->audit);
+    TAILQ_INIT(&worker->unannounced);
+    evtimer_assign(&worker->announcer, worker->loop.base, on_announcer, worker);
+    event_assign(&worker->stop_order, worker->loop.base, stop_fd, EV_READ, on_stop_order, worker);
+
+    bool ready = event_add(&worker->stop_order, NULL) == 0;
+    for (size_t i = 0; ready && i < door_count; i++) {
+        struct listener *listener = listener_new(worker, doors[i].door, doors[i].fd);
+        ready = listener != NULL;
+        if (ready)
+            *APPEND(worker->listeners, worker->listener_count) = listener;
+    }
+    if (ready && (errno = start_thread(worker)) == 0)
+        return true;
+    error_system(err, "cannot start a worker");
+    close_listeners(worker);
+    loop_stop(&worker->loop);
+    release(worker);
+    return false;
+}
+
+void worker_join(struct worker *worker)
+{
+    pthread_join(worker->thread, NULL);
+}

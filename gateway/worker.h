@@ -1,0 +1,50 @@
+/* worker.h - one thread of the gateway. Workers share nothing that a request changes. */
+#pragma once
+
+#include <pthread.h>
+
+#include "gateway/gateway.h"
+#include "gateway/http/pool.h"
+#include "gateway/limits.h"
+#include "gateway/net/loop.h"
+#include "gateway/net/own_addresses.h"
+#include "gateway/net/tls_client.h"
+#include "gateway/net/tls_server.h"
+
+struct door_socket {
+    enum door door;
+    int fd;
+};
+
+struct worker {
+    /* The gateway sets these before worker_start(), and owns what they point to. */
+    const struct gateway_config *config;
+    struct denials *denials;
+    struct stand_ins *stand_ins;
+    struct own_addresses own;
+
+    pthread_t thread;
+    struct loop loop;
+    struct event stop_order;
+    bool must_stop;
+    struct listener **listeners;
+    size_t listener_count;
+
+    struct resolver *resolver;
+    struct tls_server tls_server;
+    struct tls_client tls_client;
+    struct pool pool;
+    unsigned dials; /* under way */
+
+    struct audit_queue *audit_queue;
+    TAILQ_HEAD(, visit) unannounced; /* oldest first */
+    struct event announcer;
+    bool log_is_failing;
+};
+
+/* The worker stops once `stop_fd` is readable. After a failure there is nothing to join. */
+MUST_USE bool worker_start(struct worker *worker, const struct door_socket *doors,
+                           size_t door_count, int stop_fd, struct error *err);
+
+/* Waits until it has ended its connections, and released all that it held. */
+void worker_join(struct worker *worker);

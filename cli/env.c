@@ -1,0 +1,61 @@
+/* env.c - `postern env`: points a shell at the running `serve`. */
+#include <stdio.h>
+
+#include "base/text.h"
+#include "cli/options.h"
+#include "cli/serve/notice.h"
+
+struct env_options {
+    bool json;
+};
+
+static const struct option_spec specs[] = {
+    { "--json", OPTION_FLAG, offsetof(struct env_options, json), NULL,
+      "print one object of names and values" },
+    { 0 },
+};
+
+static void print_exports(json_t *variables)
+{
+    const char *name;
+    json_t *value;
+    json_object_foreach(variables, name, value) {
+        AUTO(buffer_free) struct buffer word = { 0 };
+        text_add_shell_word(&word, slice_of(json_string_value(value)));
+        printf("export %s=%s\n", name, buffer_text(&word));
+    }
+}
+
+static int env_main(char **args)
+{
+    struct env_options options = { 0 };
+    const struct option_group groups[] = { { "Options", specs, &options }, { 0 } };
+    struct error err = { 0 };
+    AUTO(places_free) struct places places = { 0 };
+    if (!options_parse(&command_env, groups, 0, args, &err) || !places_find(&places, &err))
+        return command_fail(&err);
+    json_auto_t *variables = notice_read(&places, &err);
+    if (variables == NULL)
+        return command_fail(&err);
+    if (json_object_get(variables, "https_proxy") == NULL) {
+        report("the gateway listens only on a unix socket, which proxy variables cannot name; "
+               "start it with --listen 127.0.0.1:3128 as well");
+        return EXIT_NEGATIVE;
+    }
+    if (options.json) {
+        json_dumpf(variables, stdout, 0);
+        putchar('\n');
+    } else {
+        print_exports(variables);
+    }
+    return 0;
+}
+
+const struct command command_env = {
+    .name = "env",
+    .summary = "Print the variables that point a shell at the running `serve`",
+    .details =
+        "They name the proxy, the certificates to trust, and each credential's placeholder:\n"
+        "  eval \"$(postern env)\"",
+    .main = env_main,
+};

@@ -1,0 +1,13 @@
+/* hosting.h - what `run` and `serve` both do to host a gateway in this process. */
+#pragma once
+
+#include "cli/places.h"
+#include "gateway/audit/writer.h"
+#include "rules/policy.h"
+
+/* Ignores SIGPIPE, which splice() raises, and takes all the descriptors that we may have. */
+void hosting_equip_process(void);
+
+/* The log's writer. `run` says what only the caller knows: its name, project and command. */
+struct audit *hosting_open_log(const struct places *places, const struct policy *policy,
+                               struct audit_run run, struct error *err);

@@ -1,0 +1,101 @@
+#include "cli/serve/listen.h"
+
+#include <errno.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include "base/files.h"
+#include "base/memory.h"
+
+enum { USUAL_PORT = 3128, BACKLOG = 4096 };
+
+static bool fail_to_listen(const char *address, struct error *err)
+{
+    if (errno == EADDRINUSE)
+        return error_set(err, ERR_SYSTEM,
+                         "%s is in use; stop what listens there, or choose another with --listen",
+                         address);
+    return error_system(err, "cannot listen on %s", address);
+}
+
+/* A socket that nobody listens on was left by a gateway that was killed. */
+static void remove_if_stale(const struct sockaddr_un *name)
+{
+    struct stat status;
+    AUTO(drop_fd) int probe = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (lstat(name->sun_path, &status) == 0 && S_ISSOCK(status.st_mode) &&
+        connect(probe, (const struct sockaddr *)name, sizeof *name) != 0 && errno == ECONNREFUSED)
+        unlink(name->sun_path);
+}
+
+static bool listen_on_file(const char *address, const char *path, struct listening *out,
+                           struct error *err)
+{
+    struct sockaddr_un name = { .sun_family = AF_UNIX };
+    if (path[0] == '\0' || !slice_to_text(slice_of(path), name.sun_path, sizeof name.sun_path))
+        return error_set(err, ERR_CONFIG, "--listen %s: a socket's path has 1 to %zu bytes",
+                         address, sizeof name.sun_path - 1);
+    remove_if_stale(&name);
+    /* On Linux the file gets the socket's mode, so it is private from the start. */
+    out->fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (out->fd < 0 || fchmod(out->fd, 0600) != 0 ||
+        bind(out->fd, (const struct sockaddr *)&name, sizeof name) != 0)
+        return fail_to_listen(address, err);
+    out->socket_file = must_copy(path);
+    out->address = must_copy(address);
+    return listen(out->fd, BACKLOG) == 0 || fail_to_listen(address, err);
+}
+
+static bool parse_endpoint(struct slice text, struct endpoint *out)
+{
+    const struct slice name = SLICE("localhost");
+    uint64_t port;
+    AUTO(drop_memory) char *numeric = NULL;
+    if (slice_to_number(text, UINT16_MAX, &port))
+        numeric = must_format("127.0.0.1:%.*s", SLICE_ARGS(text));
+    else if (slice_equal_folded(slice_head(text, slice_find(text, ':')), name))
+        numeric = must_format("127.0.0.1%.*s", SLICE_ARGS(slice_skip(text, name.len)));
+    return endpoint_parse(numeric != NULL ? slice_of(numeric) : text, USUAL_PORT, out);
+}
+
+static bool listen_on_port(const char *address, struct listening *out, struct error *err)
+{
+    struct endpoint endpoint;
+    if (!parse_endpoint(slice_of(address), &endpoint))
+        return error_set(err, ERR_CONFIG, "--listen %s: write it as 127.0.0.1:3128 or unix:PATH",
+                         address);
+    if (!address_is_loopback(&endpoint.address))
+        return error_set(err, ERR_CONFIG,
+                         "--listen %s: anyone who reached that address could use your credentials; "
+                         "listen on loopback, as in 127.0.0.1:3128, or on unix:PATH",
+                         address);
+    union socket_address name;
+    socklen_t size = endpoint_to_socket(&endpoint, &name);
+    out->fd = socket(name.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (out->fd < 0 || setsockopt(out->fd, SOL_SOCKET, SO_REUSEADDR, &(int){ 1 }, sizeof(int)) ||
+        bind(out->fd, &name.any, size) != 0 || listen(out->fd, BACKLOG) != 0 ||
+        getsockname(out->fd, &name.any, &size) != 0 || !endpoint_from_socket(&name.any, &endpoint))
+        return fail_to_listen(address, err);
+    char text[ENDPOINT_TEXT_SIZE];
+    out->address = must_copy(endpoint_format(&endpoint, text));
+    return true;
+}
+
+bool listening_open(const char *address, struct listening *out, struct error *err)
+{
+    const struct slice prefix = SLICE("unix:");
+    *out = (struct listening){ .fd = -1 };
+    if (slice_starts_with(slice_of(address), prefix))
+        return listen_on_file(address, address + prefix.len, out, err);
+    return listen_on_port(address, out, err);
+}
+
+void listening_close(struct listening *listening)
+{
+    drop_fd(&listening->fd);
+    if (listening->socket_file != NULL)
+        unlink(listening->socket_file);
+    free(TAKE(listening->socket_file));
+    free(TAKE(listening->address));
+}

@@ -1,0 +1,18 @@
+/* listen.h - the sockets that `serve` listens on. */
+#pragma once
+
+#include "base/address.h"
+#include "base/error.h"
+
+struct listening {
+    int fd;
+    char *address;     /* as bound: "127.0.0.1:3128", "[::1]:3128" or "unix:PATH" */
+    char *socket_file; /* to remove at the end, or NULL */
+};
+
+/* Takes ADDRESS:PORT, localhost:PORT, PORT or unix:PATH. Refuses all but loopback, because the
+ * gateway does not authenticate its clients. */
+MUST_USE bool listening_open(const char *address, struct listening *out, struct error *err);
+
+/* Safe on one that failed to open, or whose descriptor was taken. */
+void listening_close(struct listening *listening);

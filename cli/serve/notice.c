@@ -1,0 +1,83 @@
+#include "cli/serve/notice.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/files.h"
+#include "base/memory.h"
+
+enum { NOTICE_VERSION = 1 };
+
+static char *folder_of(const struct places *places)
+{
+    return must_format("%s/serving", places->state);
+}
+
+bool notice_post(struct notice *notice, const struct places *places, json_t *variables,
+                 struct error *err)
+{
+    AUTO(drop_memory) char *folder = folder_of(places);
+    if (!folder_make(folder, err))
+        return false;
+    /* Names sort by age. The file gets its own only once it is whole and locked. */
+    notice->path = must_format("%s/%015lld-%d.json", folder, (long long)clock_wall_ms(), getpid());
+    AUTO(drop_memory) char *draft = must_format("%s.draft", notice->path);
+    json_auto_t *content =
+        json_pack("{s:i, s:O}", "version", NOTICE_VERSION, "variables", variables);
+    notice->fd = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (notice->fd >= 0 && flock(notice->fd, LOCK_EX) == 0 &&
+        json_dumpfd(content, notice->fd, 0) == 0 && rename(draft, notice->path) == 0)
+        return true;
+    error_system(err, "cannot write %s", notice->path);
+    unlink(draft);
+    return false;
+}
+
+void notice_withdraw(struct notice *notice)
+{
+    if (notice->path != NULL)
+        unlink(notice->path);
+    free(TAKE(notice->path));
+    drop_fd(&notice->fd);
+}
+
+static int is_notice(const struct dirent *entry)
+{
+    return slice_ends_with(slice_of(entry->d_name), SLICE(".json"));
+}
+
+/* NULL unless its gateway still runs. */
+static json_t *read_if_live(const char *folder, const char *name)
+{
+    AUTO(drop_memory) char *path = must_format("%s/%s", folder, name);
+    AUTO(drop_fd) int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd >= 0 && flock(fd, LOCK_SH | LOCK_NB) == 0) {
+        unlink(path); /* it was killed */
+        return NULL;
+    }
+    return fd >= 0 ? json_loadfd(fd, 0, NULL) : NULL;
+}
+
+json_t *notice_read(const struct places *places, struct error *err)
+{
+    AUTO(drop_memory) char *folder = folder_of(places);
+    AUTO(drop_memory) struct dirent **entries = NULL;
+    json_auto_t *content = NULL;
+    for (int left = scandir(folder, &entries, is_notice, alphasort); left > 0; left--) {
+        if (content == NULL)
+            content = read_if_live(folder, entries[left - 1]->d_name);
+        free(entries[left - 1]);
+    }
+    json_t *variables = json_object_get(content, "variables");
+    if (content == NULL)
+        error_set(err, ERR_SYSTEM, "no gateway is running; start one with `postern serve`");
+    else if (json_integer_value(json_object_get(content, "version")) != NOTICE_VERSION ||
+             !json_is_object(variables))
+        error_set(err, ERR_SYSTEM, "the running gateway is of another version; restart it");
+    else
+        return json_incref(variables);
+    return NULL;
+}

@@ -24,6 +24,7 @@ class Process(subprocess.Popen):
         with self._output.open("ab") as output, self._errors.open("ab") as errors:
             defaults = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": errors}
             super().__init__(command, **defaults | options)
+        del self.errors  # an attribute of Popen's, which would hide the method
 
     def output(self):
         """Standard output so far."""

@@ -1,6 +1,7 @@
 #include "sandbox-lite/command.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -41,12 +42,13 @@ static _Noreturn void become_command(const struct command_start *start, int chan
 
 pid_t command_spawn(const struct command_start *start, int channel, struct error *err)
 {
-    pid_t pid = fork();
+    /* Init has one thread, no signal handler and nothing to do until the command is executed,
+     * so the child may as well borrow its memory. */
+    pid_t pid = vfork(); // NOLINT(clang-analyzer-security.insecureAPI.vfork)
     if (pid == 0)
-        become_command(start, channel);
+        become_command(start, channel); // NOLINT(clang-analyzer-unix.Vfork)
+    clearenv();
     if (pid < 0)
         error_system(err, "cannot start a process in the sandbox");
-    else
-        setpgid(pid, pid); /* on both sides, so that the group exists whichever runs first */
     return pid;
 }

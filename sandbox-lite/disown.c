@@ -53,8 +53,7 @@ static int copy_disowned(const char *path, int mapping)
     AUTO(drop_fd)
     int tree =
         tree_copy(AT_FDCWD, path, 0, MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV);
-    if (tree < 0 ||
-        mount_setattr(tree, "", AT_EMPTY_PATH | AT_RECURSIVE, &change, sizeof change) != 0)
+    if (tree < 0 || !tree_change(tree, "", AT_EMPTY_PATH | AT_RECURSIVE, change))
         return -1;
     return take_fd(&tree);
 }

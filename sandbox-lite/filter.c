@@ -88,6 +88,9 @@ bool filter_load(struct error *err)
 {
     scmp_filter_ctx filter = must_have(seccomp_init(SCMP_ACT_ALLOW));
     int result = seccomp_attr_set(filter, SCMP_FLTATR_API_SYSRAWRC, 1);
+    /* A search tree loads in half the time of a list. Earlier versions have bugs in building it. */
+    if (result == 0 && (SCMP_VER_MINOR > 5 || SCMP_VER_MICRO >= 4))
+        result = seccomp_attr_set(filter, SCMP_FLTATR_CTL_OPTIMIZE, 2);
     if (result == 0)
         result = add_rules(filter);
     if (result == 0)

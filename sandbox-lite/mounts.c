@@ -105,7 +105,7 @@ static bool place(struct builder *builder, int tree, const struct step *step)
         !make(builder, step->target, (status.st_mode & S_IFMT) | 0755))
         return false;
     unsigned follow = step->kind == STEP_FILE ? 0 : MOVE_MOUNT_T_SYMLINKS;
-    if (move_mount(tree, "", AT_FDCWD, step->target, MOVE_MOUNT_F_EMPTY_PATH | follow) != 0)
+    if (!tree_move(tree, AT_FDCWD, step->target, follow))
         return false;
     if (strcmp(step->target, "/") != 0)
         return true;
@@ -168,7 +168,7 @@ static bool run_step(struct builder *builder, const struct step *step, int sourc
     case STEP_PIN:
         return tree_pin(AT_FDCWD, step->target, attributes_of(step));
     case STEP_REMOUNT_RO:
-        return mount_setattr(AT_FDCWD, step->target, 0, &read_only, sizeof read_only) == 0;
+        return tree_change(AT_FDCWD, step->target, 0, read_only);
     }
     errno = EINVAL;
     return false;

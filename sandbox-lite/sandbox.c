@@ -53,6 +53,20 @@ static void explain_clone_failure(struct error *err)
         error_system(err, "cannot start the sandbox");
 }
 
+/* In a virtual machine the scheduler often queues a new child behind its parent, although another
+ * core is idle. Init gets its full choice of cores back at once, and the command inherits that. */
+static void move_to_another_core(pid_t init)
+{
+    cpu_set_t allowed;
+    int here = sched_getcpu();
+    if (here < 0 || sched_getaffinity(0, sizeof allowed, &allowed) != 0)
+        return;
+    cpu_set_t others = allowed;
+    CPU_CLR(here, &others);
+    if (sched_setaffinity(init, sizeof others, &others) == 0)
+        sched_setaffinity(init, sizeof allowed, &allowed);
+}
+
 struct sandbox *sandbox_new(const struct plan *plan, struct error *err)
 {
     int ends[2];
@@ -73,6 +87,7 @@ struct sandbox *sandbox_new(const struct plan *plan, struct error *err)
         return NULL;
     }
     signal(SIGCHLD, SIG_DFL); /* were it ignored, init's pid could be reused while we hold it */
+    move_to_another_core(init);
     drop_fd(&theirs);
     disown_send_sources(plan, ours);
 

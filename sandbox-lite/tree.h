@@ -4,6 +4,8 @@
 #include <stdbool.h>
 #include <sys/mount.h>
 
+#include <linux/mount.h>
+
 #include "base/macros.h"
 
 /* A new file system. `options` holds keys and values in turn, and ends with NULL. */
@@ -12,6 +14,10 @@ int tree_new(const char *type, const char *const *options, unsigned attributes);
 /* A copy of what is at `path`, and of the mounts below it, with these MOUNT_ATTR_ bits added.
  * `lookup` is 0 or AT_SYMLINK_NOFOLLOW. */
 int tree_copy(int folder, const char *path, unsigned lookup, unsigned attributes);
+
+/* mount_setattr(2) and move_mount(2), which glibc has only from 2.36. `flags` are theirs. */
+MUST_USE bool tree_change(int folder, const char *path, unsigned flags, struct mount_attr change);
+MUST_USE bool tree_move(int tree, int folder, const char *path, unsigned flags);
 
 /* These two act on a link itself, rather than on where it leads. */
 MUST_USE bool tree_attach(int tree, int folder, const char *path);

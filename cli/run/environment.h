@@ -1,0 +1,23 @@
+/* environment.h - the command's environment: the launcher's own, less what must stay outside. */
+#pragma once
+
+#include "gateway/credentials/secrets.h"
+
+/* Starts zeroed. */
+struct environment {
+    struct strings entries;  /* NAME=VALUE */
+    struct strings withheld; /* the names of the launcher's variables that were left out */
+    struct strings set;      /* the entries that are Postern's */
+};
+
+/* `bundle` is the trust bundle's path, and `project` is the one folder of the user's inside. */
+void environment_build(struct environment *out, const struct policy *policy,
+                       const struct secrets *secrets, const char *bundle, const char *project);
+
+/* For a kernel that cannot capture: points clients at the proxy inside the sandbox. */
+void environment_add_proxy(struct environment *environment);
+
+/* Adds a line for each difference from the launcher's environment, for a terminal. */
+void environment_describe(const struct environment *environment, struct buffer *out);
+
+void environment_free(struct environment *environment);

@@ -1,0 +1,26 @@
+#include "cli/run/summary.h"
+
+#include <inttypes.h>
+
+void summary_report(struct denial_summary denials, const char *policy_file)
+{
+    bool has_command = false;
+    for (size_t i = 0; i < denials.tally_count; i++) {
+        const struct denial_tally *tally = &denials.tallies[i];
+        AUTO(buffer_free) struct buffer rest = { 0 };
+        buffer_format(&rest, "(%s", tally->reason);
+        if (tally->count > 1)
+            buffer_format(&rest, ", %" PRIu64 " times", tally->count);
+        buffer_add_text(&rest, ")");
+        if (tally->command[0] != '\0') {
+            buffer_format(&rest, "; to allow it: %s", tally->command);
+            has_command = true;
+        }
+        report("denied %.300s %s", tally->what, buffer_text(&rest));
+    }
+    if (denials.others > 0)
+        report("denied %" PRIu64 " more; `postern log --denied` lists them", denials.others);
+    if (has_command && policy_file != NULL)
+        report("`postern allow` does not change %s: edit that file, or add --allow RULE",
+               policy_file);
+}

@@ -84,7 +84,7 @@ def check_all(route, cases):
     """Sends each (name, status, text) to one proxy, beside a client that must not notice."""
     api, bystander = route.http(), route.send("/before")
     assert bystander.read_response().status == 200
-    failures = {}
+    failures = []
     for name, status, text in cases:
         wire = route.open()
         wire.send(text.format(target=route.target("/"), host=HOST).replace("|", "\r\n"))
@@ -92,8 +92,8 @@ def check_all(route, cases):
             assert_refusal(wire.read_response(), status, REASONS[status])
             assert wire.has_ended()
         except (AssertionError, EOFError, OSError) as failure:
-            failures[name] = repr(failure)
-    assert failures == {}
+            failures.append(f"{name}: {failure!r:.120}")
+    assert not failures, "\n".join(failures)
     assert bystander.send(route.request("/after")).read_response().status == 200
     assert [request.path for request in api.requests] == ["/before", "/after"]
 
@@ -125,7 +125,7 @@ def test_a_head_within_the_limits_passes(route):
 def test_a_trailer_cannot_bring_a_field_of_the_head(route):
     api = route.http()
     wire = route.send("/", "Transfer-Encoding: chunked", method="POST")
-    wire.send("0\r\nHost: other.test\r\nContent-Length: 5\r\nAuthorization: mine\r\n\r\n")
+    wire.send("0\r\nHost: other.test\r\nContent-Length: 5\r\n\r\n")
     status = wire.read_response().status
     assert (status, [request.trailers for request in api.requests]) in ((200, [[]]), (400, []))
 

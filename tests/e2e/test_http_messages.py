@@ -68,7 +68,7 @@ def test_bodies_with_a_length_pass_both_ways(postern, route, size):
     api.routes["/"] = lambda request: reply(request.body[::-1])
     assert route.fetch(method="POST", body=body).body == body[::-1]
     assert api.requests[0].headers.get("content-length") == str(size)
-    (record,) = postern.wait_until(lambda: [each for each in postern.log() if each["status"]])
+    (record,) = postern.ended(1)
     assert size <= record["bytes_up"] < size + 1000 and size <= record["bytes_down"] < size + 1000
 
 
@@ -121,8 +121,7 @@ def test_100_continue_comes_before_the_body(postern, route):
     assert wire.read_response().status == 100
     assert wire.send("hello").read_response().status == 200
     assert api.requests[0].body == b"hello"
-    route.proxy.process.stop()
-    assert_has(postern.records(1)[0], status=200)
+    assert_has(postern.ended(1)[0], status=200)
 
 
 def test_early_hints_are_passed_on(route):

@@ -7,6 +7,7 @@ import pytest
 from lab.certificates import client_context
 from lab.refusals import assert_has, assert_refusal
 from lab.routes import HOST
+from lab.tcp_origin import first_bytes
 
 CREDENTIAL = {"api": {"from": {"env": "API_TOKEN"}, "endpoints": [f"{HOST}/v1/**"]}}
 
@@ -49,7 +50,7 @@ def test_both_tls_versions_reach_nginx(postern, origins, client):
     proxy = postern.serve(allow=[{"match": www.name, "inspect": True}])
     done = proxy.curl(f"--tlsv{client}", "--tls-max", client, "--http2", f"https://{www.name}/")
     assert done.stdout == www.greeting
-    assert_has(postern.records(1)[0], method="GET", path="/", status=200, port=443)
+    assert_has(postern.ended(1)[0], method="GET", path="/", status=200, port=443)
 
 
 @pytest.mark.parametrize("via", ["connect", "socks5"])
@@ -66,7 +67,7 @@ def test_other_ports_are_read_too(postern, origins, via):
 
 
 def test_another_protocol_cannot_slip_past_a_path_rule(postern, origins):
-    origin = origins.tcp(HOST, 8080, lambda wire: wire.read_to_end())
+    origin = origins.tcp(HOST, 8080, first_bytes)
     wire = postern.serve(allow=[f"{HOST}:8080/public/**"]).tunnel(HOST, 8080)
     assert wire.send("SSH-2.0-OpenSSH_9.2\r\n\r\n").read_response().status == 400
     assert not any(origin.result(index) for index in range(len(origin.connections)))
@@ -86,7 +87,7 @@ def test_a_request_must_name_its_tunnels_host(postern, origins, route, target, h
     target = target.format(scheme="https" if route.tls else "http")
     wire.send(f"GET {target} HTTP/1.1\r\nHost: {host}\r\n\r\n")
     assert_refusal(wire.read_response(), 403, "host_mismatch")
-    assert_has(postern.records(1, "--denied")[0], reason="host_mismatch")
+    assert_has(postern.ended(1, "--denied")[0], reason="host_mismatch")
     assert len(api.requests) == 1 and cdn.connections == []
 
 
@@ -122,7 +123,7 @@ def test_methods_and_paths_are_ruled(postern, route):
     for method, path, fields, reason in denied:
         assert_refusal(route.fetch(path, *fields, method=method), 403, reason, HOST, route.port)
     logged = {(each["method"], each["path"], each["reason"])
-              for each in postern.records(len(denied), "--denied")}
+              for each in postern.ended(len(denied), "--denied")}
     assert logged == {(method, path, reason) for method, path, _, reason in denied}
     assert len(api.requests) == 1
 

@@ -38,7 +38,7 @@ def test_the_secret_option_allows_and_injects(postern, origins):
     proxy = postern.serve("--secret", f"API_TOKEN={www.name}", env={"API_TOKEN": SECRET})
     assert proxy.curl(f"https://{www.name}/").stdout == www.greeting
     assert www.logged(1)[0]["authorization"] == BEARER
-    assert postern.records(1)[0]["credential"] == "API_TOKEN"
+    assert postern.ended(1)[0]["credential"] == "API_TOKEN"
 
 
 def test_every_request_of_a_connection_gets_it(postern, route):
@@ -46,7 +46,7 @@ def test_every_request_of_a_connection_gets_it(postern, route):
     for _ in range(3):
         assert wire.send(route.request()).read_response().status == 200
     assert [request.headers.get("authorization") for request in api.requests] == 3 * [BEARER]
-    for record in postern.records(3):
+    for record in postern.ended(3):
         assert_has(record, credential="api", status=200)
 
 
@@ -75,6 +75,14 @@ def test_the_client_can_neither_replace_nor_remove_it(route, fields):
     api = route.http(**brokered())
     assert route.fetch("/", *fields).status == 200
     assert api.requests[0].headers.all("authorization") == [BEARER]
+
+
+def test_a_trailer_cannot_replace_it(route):
+    api = route.http(**brokered())
+    wire = route.send("/", "Transfer-Encoding: chunked", method="POST")
+    assert wire.send("0\r\nAuthorization: Bearer mine\r\n\r\n").read_response().status == 200
+    assert api.requests[0].headers.all("authorization") == [BEARER]
+    assert api.requests[0].trailers == []
 
 
 def test_a_placeholder_elsewhere_stays_a_placeholder(postern, route):
@@ -111,13 +119,13 @@ def test_plain_http_goes_without_it(postern, origins, kind):
     api = plain.http(**brokered())
     assert plain.fetch().status == 200
     assert SECRET not in str(api.requests)
-    assert_has(postern.records(1)[0], credential=None)
+    assert_has(postern.ended(1)[0], credential=None)
 
 
-def test_plain_http_to_the_tls_port_goes_without_it(origins, route):
+def test_plain_http_to_the_tls_port_is_refused(origins, route):
     api = route.serve(origins.http(ports=[443], tls_ports=[]), **brokered())
-    assert route.proxy.get(f"http://{HOST}:443/").status in (200, 400, 403)
-    assert SECRET not in str(api.requests)
+    assert_refusal(route.proxy.get(f"http://{HOST}:443/"), 403, "not_tls", HOST, 443)
+    assert api.connections == []
 
 
 @pytest.mark.parametrize("method", ["TRACE", "trace"])
@@ -148,7 +156,7 @@ def test_an_unverified_origin_gets_nothing(postern, origins, route, ca, scratch,
     response = route.fetch()
     assert_refusal(response, 502, "certificate_invalid", HOST, 443)
     assert api.requests == [] and SECRET not in str(response)
-    assert_has(postern.records(1)[0], status=502, reason="certificate_invalid")
+    assert_has(postern.ended(1)[0], status=502, reason="certificate_invalid")
 
 
 def test_a_connection_verified_for_one_name_does_not_serve_another(postern, origins):

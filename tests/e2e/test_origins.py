@@ -29,7 +29,7 @@ def test_one_connection_serves_client_after_client(postern, route):
         with route.send() as wire:
             assert wire.read_response().status == 200
     assert len(api.connections) == 1
-    assert {record["address"] for record in postern.records(5)} == {api.address}
+    assert {record["address"] for record in postern.ended(5)} == {api.address}
 
 
 @pytest.mark.parametrize("route", ["intercept"], indirect=True)
@@ -112,7 +112,7 @@ def test_a_malformed_reply(route):
 def test_a_closed_port(postern, origins, route):
     route.serve(origins.address(HOST))
     assert_refusal(route.fetch(), 502, "connect_failed", HOST, route.port)
-    assert_has(postern.records(1)[0], verdict="allow", reason="connect_failed", status=502)
+    assert_has(postern.ended(1)[0], verdict="allow", reason="connect_failed", status=502)
 
 
 def test_a_closed_port_behind_a_tunnel(postern, origins):

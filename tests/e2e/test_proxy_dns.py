@@ -75,7 +75,7 @@ def test_the_next_address_is_tried(postern, origins, dns):
     dns.records["two.test"] = [origins.address("down.test"), api.address]
     proxy = postern.serve(allow=[private("two.test")], network=UNPINNED)
     assert proxy.get("http://two.test/").status == 200
-    assert_has(postern.records(1)[0], address=api.address)
+    assert_has(postern.ended(1)[0], address=api.address)
 
 
 @pytest.mark.parametrize("form", ["{}", "::ffff:{}"])
@@ -89,7 +89,7 @@ def test_a_name_may_not_lead_to_loopback(postern, origins, dns, form):
     assert_refusal(wire.read_response(), 403, "private_address", api.name, 8080)
     assert ask_socks(proxy.dial(), api.name, 8080) == 2
     proxy.curl("--fail", f"https://{api.name}/", status=None)
-    for record in postern.records(4):
+    for record in postern.ended(4):
         assert_has(record, verdict="deny", reason="private_address")
     assert api.connections == []
 

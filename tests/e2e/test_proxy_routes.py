@@ -69,11 +69,10 @@ def test_python_gets_through(postern, api, scheme, inspect):
 
 @pytest.mark.parametrize("host, port, reason", [
     ("other.example.test", 80, "unlisted"),
-    ("other.example.test", 443, "unlisted"),
     ("api.example.test", 8080, "unlisted"),
-    ("sub.api.example.test", 443, "unlisted"),
-    ("open.test", 443, "unlisted"),
-    ("secret.open.test", 443, "deny_rule"),
+    ("sub.api.example.test", 80, "unlisted"),
+    ("open.test", 80, "unlisted"),
+    ("secret.open.test", 80, "deny_rule"),
     ("127.0.0.100", 80, "unlisted"),
 ])
 def test_every_route_denies_alike(postern, proxy, api, other, host, port, reason):
@@ -92,6 +91,14 @@ def test_every_route_denies_alike(postern, proxy, api, other, host, port, reason
     for record in records:
         assert_has(record, host=host, port=port, verdict="deny", reason=reason)
     assert api.connections == other.connections == []
+
+
+@pytest.mark.parametrize("scheme", ["http", "socks5h"])
+def test_curl_is_refused_a_tls_tunnel(postern, proxy, other, scheme):
+    done = proxy.curl(f"https://{other.name}/", scheme=scheme, status=None)
+    assert done.returncode != 0 and ("403" if scheme == "http" else "(2)") in done.stderr
+    assert_has(postern.ended(1)[0], host=other.name, port=443, verdict="deny", reason="unlisted")
+    assert other.connections == []
 
 
 def test_a_denial_says_how_to_allow_the_host(proxy, other):

@@ -14,6 +14,7 @@ from lab.certificates import client_context
 from lab.flood import MIB, Flood
 from lab.proxy import connect_request
 from lab.refusals import assert_has
+from lab.tcp_origin import first_bytes
 
 HOST, PORT = "db.example.test", 5432
 each_way_in = pytest.mark.parametrize("via", ["connect", "socks5"])
@@ -53,8 +54,7 @@ def test_the_server_may_speak_first(postern, serve, via):
         assert wire.read_line() == "220 ready"
         assert wire.send("QUIT\r\n").read_to_end() == b""
     assert origin.result() == "QUIT"
-    proxy.process.stop()
-    assert_has(postern.records(1)[0], via=via, host=HOST, port=PORT, bytes_up=6, bytes_down=11)
+    assert_has(postern.ended(1)[0], via=via, host=HOST, port=PORT, bytes_up=6, bytes_down=11)
 
 
 def test_bytes_right_behind_connect_are_delivered(serve):
@@ -160,11 +160,11 @@ def test_an_open_tunnel_is_in_the_log(postern, serve):
     pytest.param(b"SSH-2.0-OpenSSH_9.2\r\n", "not_tls", id="ssh"),
 ])
 def test_port_443_must_open_with_the_targets_name(postern, serve, via, inspect, opening, reason):
-    origin, proxy = serve(receive_all, 443, inspect=inspect)
+    origin, proxy = serve(first_bytes, 443, inspect=inspect)
     wire = proxy.tunnel(HOST, 443, via).send(opening)
     with suppress(ConnectionResetError):
         assert wire.read_to_end()[:1] in (b"", b"\x15")  # nothing but a TLS alert
-    assert_has(postern.records(1)[0], host=HOST, verdict="deny", reason=reason)
+    assert_has(postern.ended(1)[0], host=HOST, verdict="deny", reason=reason)
     assert not any(origin.result(index) for index in range(len(origin.connections)))
 
 

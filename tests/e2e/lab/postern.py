@@ -180,6 +180,12 @@ class Postern:
         assert len(records) == count
         return records
 
+    def ended(self, count, *filters):
+        """Like records(), but waits until each is over, so that its status and bytes are final."""
+        wait_until(lambda: sum(each["duration_ms"] is not None
+                               for each in self.log(*filters)) >= count, f"{count} ended records")
+        return self.records(count, *filters)
+
     wait_until = staticmethod(wait_until)
 
     def _command(self, command):

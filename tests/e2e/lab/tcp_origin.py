@@ -80,6 +80,14 @@ class TcpOrigin:
         self.results.append(result)
 
 
+def first_bytes(wire):
+    """A script whose result is empty if nothing was sent, however the connection ended."""
+    try:
+        return wire.read_some()
+    except ConnectionResetError:
+        return b""
+
+
 def start_thread(function, *arguments):
     thread = threading.Thread(target=function, args=arguments, daemon=True)
     thread.start()

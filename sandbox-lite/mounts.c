@@ -46,10 +46,17 @@ static unsigned attributes_of(const struct step *step)
            (step->flags & STEP_WRITABLE ? 0 : MOUNT_ATTR_RDONLY);
 }
 
+static bool means_missing(int cause)
+{
+    return cause == ENOENT || cause == ENOTDIR || cause == EACCES;
+}
+
+/* After a step has failed. What is there and could not be covered is never skipped. */
 static bool may_skip(const struct step *step)
 {
-    return (step->flags & STEP_OPTIONAL) &&
-           (errno == ENOENT || errno == ENOTDIR || errno == EACCES);
+    struct stat status;
+    return (step->flags & STEP_OPTIONAL) && step->kind != STEP_BIND && means_missing(errno) &&
+           lstat(step->target, &status) != 0;
 }
 
 static int new_tmpfs(struct builder *builder, mode_t mode)
@@ -197,7 +204,7 @@ static bool copy_sources(struct builder *builder, struct error *err)
         builder->sources[i] = tree_copy(AT_FDCWD, step->source, 0, attributes_of(step));
         if (builder->sources[i] < 0 && errno == ENOSYS)
             return error_system(err, "the sandbox needs the mount calls of Linux 5.12 or later");
-        if (builder->sources[i] < 0 && !may_skip(step))
+        if (builder->sources[i] < 0 && !((step->flags & STEP_OPTIONAL) && means_missing(errno)))
             return error_system(err, "cannot bring %s into the sandbox", step->source);
     }
     return true;

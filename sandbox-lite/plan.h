@@ -24,7 +24,7 @@ enum step_kind {
 enum step_flag {
     STEP_WRITABLE = 1 << 0, /* a bind, a file or a pin is read-only without it */
     STEP_DEVICES = 1 << 1,  /* device nodes in a bind can be opened */
-    STEP_OPTIONAL = 1 << 2, /* skipped when its source, or a place for its target, is missing */
+    STEP_OPTIONAL = 1 << 2, /* skipped if a bind's source, or another step's place, is missing */
     STEP_LATE = 1 << 3,     /* a file whose bytes come with sandbox_start(); all share them */
     STEP_DISOWNED = 1 << 4, /* a read-only bind in which root owns nothing, where the host can */
 };

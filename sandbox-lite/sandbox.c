@@ -91,14 +91,10 @@ struct sandbox *sandbox_new(const struct plan *plan, struct error *err)
     drop_fd(&theirs);
     disown_send_sources(plan, ours);
 
-    AUTO(drop_sandbox) struct sandbox *sandbox = must_alloc(sizeof *sandbox);
-    *sandbox = (struct sandbox){ .init = init, .channel = take_fd(&ours), .late_file = -1 };
-    sandbox->signals = signals_catch();
-    if (sandbox->signals < 0) {
-        error_system(err, "cannot catch signals");
-        return NULL;
-    }
-    return TAKE(sandbox);
+    struct sandbox *sandbox = must_alloc(sizeof *sandbox);
+    *sandbox =
+        (struct sandbox){ .init = init, .channel = take_fd(&ours), .signals = -1, .late_file = -1 };
+    return sandbox;
 }
 
 /* A MESSAGE_FAILED becomes the error. */
@@ -133,6 +129,10 @@ bool sandbox_start(struct sandbox *sandbox, const struct launch *launch, struct 
     AUTO(drop_fd) int late_file = take_fd(&sandbox->late_file);
     if (!fd_write_all(late_file, launch->late_data))
         return error_system(err, "cannot write a file into the sandbox");
+
+    sandbox->signals = signals_catch();
+    if (sandbox->signals < 0)
+        return error_system(err, "cannot catch signals");
 
     AUTO(parcel_close) struct parcel parcel = { 2, { -1, -1 } };
     if ((parcel.fds[0] = string_file_new(launch->arguments)) >= 0 &&

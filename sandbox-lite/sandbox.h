@@ -16,7 +16,7 @@ MUST_USE bool sandbox_check_stdio(struct error *err);
 
 /* Starts init, which builds the sandbox while the caller goes on. Init is a copy of this process,
  * so call it before any thread starts or any secret is read. The command gets the signal settings
- * and limits that this process has now. The signals that it relays are blocked from here on. */
+ * and limits that this process has now. */
 struct sandbox *sandbox_new(const struct plan *plan, struct error *err);
 
 /* Waits until it is built. The caller owns the sockets. */
@@ -28,6 +28,8 @@ struct launch {
     struct slice late_data;   /* for the plan's STEP_LATE files */
 };
 
+/* The signals that sandbox_wait() relays are blocked from here on. Other threads must block them.
+ */
 MUST_USE bool sandbox_start(struct sandbox *sandbox, const struct launch *launch,
                             struct error *err);
 
@@ -37,8 +39,3 @@ int sandbox_wait(struct sandbox *sandbox, struct error *err);
 
 /* Kills whatever still runs. */
 void sandbox_free(struct sandbox *sandbox);
-
-static inline void drop_sandbox(struct sandbox **sandbox)
-{
-    sandbox_free(*sandbox);
-}

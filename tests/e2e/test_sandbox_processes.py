@@ -6,6 +6,7 @@ import resource
 import select
 import signal
 import termios
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -103,7 +104,8 @@ def test_signal_settings_limits_and_umask_are_the_shells(postern, ignored):
         resource.setrlimit(resource.RLIMIT_NOFILE, (200, 400))
         os.umask(0o077)
 
-    probe = ("grep", "-hE", "^(Sig(Blk|Ign)|Umask|Max)", "/proc/self/status", "/proc/self/limits")
+    probe = ("grep", "-hE", "^(Sig(Blk|Ign)|Umask|Max|Cpus_allowed)",
+             "/proc/self/status", "/proc/self/limits")
     outside = postern.execute(*probe, preexec_fn=prepare).stdout
     assert postern("run", *probe, preexec_fn=prepare).stdout == outside
 
@@ -118,6 +120,20 @@ def test_each_signal_reaches_the_command_once(postern, send):
         postern.wait_until(lambda: len(run.output()) >= len(expected), "the signal to arrive")
     assert run.stop(signal.SIGUSR1) == 3
     assert run.output() == expected
+
+
+def test_a_start_that_waits_for_a_secret_can_be_interrupted(postern):
+    source = postern.folder / "token"
+    postern.execute("mkfifo", "-m600", source)
+    credential = {"from": {"file": source}, "endpoints": ["api.example.test"]}
+    run = postern.start("run", "--policy", postern.policy(credentials={"api": credential}), "true")
+
+    def open_once_postern_reads():
+        with suppress(OSError):
+            return os.fdopen(os.open(source, os.O_WRONLY | os.O_NONBLOCK), "w")
+
+    with postern.wait_until(open_once_postern_reads):
+        assert run.stop(signal.SIGINT) == -signal.SIGINT
 
 
 def test_sigterm_gives_its_status_and_loses_no_record(postern):
@@ -136,7 +152,8 @@ def test_ctrl_c_reaches_the_whole_job(postern, terminal):
 
 def test_suspending_stops_both_and_continuing_wakes_both(postern):
     # A group in the test's own session, as a shell would make it: an orphaned one cannot stop.
-    run = start_ready(postern, "python3", "-c", LISTENER, start_new_session=False, process_group=0)
+    run = start_ready(postern, "python3", "-c", LISTENER, start_new_session=False,
+                      preexec_fn=os.setpgrp)
     run.send_signal(signal.SIGTSTP)
     postern.wait_until(lambda: state_of(run.pid) == "T", "Postern to stop")
     run.send_signal(signal.SIGCONT)

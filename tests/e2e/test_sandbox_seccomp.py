@@ -12,7 +12,7 @@ from lab.postern import USERS
 
 pytestmark = pytest.mark.parametrize("user", USERS)
 
-CLONE_FS, CLONE_NEWUSER = 0x200, 0x10000000
+CLONE_FS, CLONE_NEWUSER, PTRACE_TRACEME, SYS_SOCKET = 0x200, 0x10000000, 0, 1
 ABIS = ["native", "x86", "x32"] if platform.machine() == "x86_64" else ["native"]
 
 # Usage: probe ABI NAME ARGUMENT ARGUMENT. Makes that call, and exits with its errno.
@@ -60,7 +60,8 @@ ABSENT = [(name, 0, 0, errno.ENOSYS) for name in
 HIGH_BITS = [("ioctl", 0, termios.TIOCSTI | 1 << 32, errno.EPERM),
              ("socket", AF_VSOCK | 1 << 32, 9, errno.EAFNOSUPPORT)]
 ALLOWED = [("getpid", 0, 0, 0), ("unshare", CLONE_FS, 0, 0), ("socket", AF_INET, SOCK_STREAM, 0),
-           ("socket", AF_UNIX, SOCK_STREAM, 0), ("ioctl", 0, termios.TIOCGWINSZ, errno.ENOTTY)]
+           ("socket", AF_UNIX, SOCK_STREAM, 0), ("ioctl", 0, termios.TIOCGWINSZ, errno.ENOTTY),
+           ("ptrace", PTRACE_TRACEME, 0, 0)]
 
 
 @pytest.mark.parametrize("abi", ABIS)
@@ -69,12 +70,13 @@ def test_the_filter(postern, abi):
                    text=True, check=True)
     # Few kernels run x32, but the filter answers before the kernel says so.
     cases = REFUSED if abi == "x32" else REFUSED + ABSENT + HIGH_BITS + ALLOWED
+    if abi == "x86":
+        cases += [("socketcall", SYS_SOCKET, 0, errno.EAFNOSUPPORT)]
     script = "".join(f"./probe {abi} {name} {a} {int(b)}; echo $?\n" for name, a, b, _ in cases)
     results = postern("run", "sh", "-c", script).stdout.split()
     assert [(*case[:3], int(result)) for case, result in zip(cases, results)] == cases
 
 
-def test_strace_and_threads_work(postern):
+def test_threads_start_without_clone3(postern):
     script = "import threading; threading.Thread(target=print, args=['ran']).start()"
-    done = postern("run", "strace", "-fe", "trace=write", "python3", "-c", script)
-    assert done.stdout == "ran\n" and 'write(1, "ran' in done.stderr
+    assert postern("run", "python3", "-c", script).stdout == "ran\n"

@@ -40,9 +40,12 @@ static bool log_keeps_up(struct worker *worker)
 bool visit_decide(struct visit *visit)
 {
     struct ruling *ruling = &visit->ruling;
-    ruling->decision = policy_decide(visit->worker->config->policy, &ruling->question);
+    const struct question *question = &ruling->question;
+    ruling->decision = policy_decide(visit->worker->config->policy, question);
     if (!decision_allows(&ruling->decision))
         return ruling_refuse(ruling, FAULT_POLICY, NULL);
+    if (question->method.len > 0 && !question->is_tls && question->destination->port == PORT_HTTPS)
+        return ruling_refuse(ruling, FAULT_NOT_TLS, NULL);
     return log_keeps_up(visit->worker) || ruling_refuse(ruling, FAULT_AUDIT, NULL);
 }
 

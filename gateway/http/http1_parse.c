@@ -68,8 +68,13 @@ static struct parse_result take_line(struct parser *p, struct slice *line)
 
 static const char *read_host(struct parser *p, struct slice value)
 {
-    if (p->has_host && !p->is_response)
+    if (p->is_response)
+        return NULL;
+    if (p->has_host)
         return "Host is repeated";
+    for (size_t i = 0; i < value.len; i++)
+        if (!in_token[value.ptr[i]] && !slice_has(SLICE(":[]"), value.ptr[i]))
+            return "Host is not a host and a port";
     p->has_host = true;
     p->host = value;
     return NULL;

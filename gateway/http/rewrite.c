@@ -52,6 +52,7 @@ void rewrite_inject(struct http_message *request, const struct secrets *secrets,
 /* Some servers merge trailers into the header, after the request has been decided. */
 void rewrite_request_trailers(struct http_fields *trailers, const struct ruling *ruling)
 {
+    http_fields_remove(trailers, SLICE("authorization"));
     if (ruling->decision.credential != NULL)
         http_fields_remove(trailers, slice_of(ruling->decision.credential->header));
     if (http_overrides_method(&(struct http_message){ .fields = *trailers }))

@@ -14,8 +14,7 @@ static bool route_by_url(const struct http_message *request, struct destination 
         return ruling_refuse(ruling, FAULT_BAD_REQUEST, BAD_HOST);
     ruling->question.destination = storage;
     ruling->question.is_tls = is_tls;
-    return is_connect || is_tls || storage->port != PORT_HTTPS ||
-           ruling_refuse(ruling, FAULT_NOT_TLS, NULL);
+    return true;
 }
 
 bool route_request(const struct route *route, const struct http_message *request,

@@ -50,7 +50,7 @@ static void close_passage(struct passage *passage, enum farewell how)
     dial_free(TAKE(passage->dial));
     visit_close(&passage->visit);
     farewell(TAKE(passage->client), how);
-    farewell(TAKE(passage->origin), how == FAREWELL_RESET ? how : FAREWELL_QUICK);
+    farewell(TAKE(passage->origin), passage->state == PASSAGE_RELAYING ? how : FAREWELL_QUICK);
     enter(passage, PASSAGE_CLOSED, 0);
 }
 

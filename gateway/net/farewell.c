@@ -52,6 +52,9 @@ void farewell(struct stream *stream, enum farewell how)
 {
     if (stream == NULL)
         return;
+    /* A peer that has had the true end must also get all that the kernel still holds for it. */
+    if (how == FAREWELL_RESET && stream->output == OUTPUT_ENDED)
+        how = FAREWELL_QUICK;
     if (how != FAREWELL_RESET)
         stream_end(stream, how != FAREWELL_CUT);
     enum io sent = stream_flush(stream);

@@ -15,14 +15,14 @@ struct command {
     int (*main)(char **args);
 };
 
-extern const struct command command_run __attribute__((weak));
-extern const struct command command_serve __attribute__((weak));
-extern const struct command command_env __attribute__((weak));
-extern const struct command command_log __attribute__((weak));
-extern const struct command command_check __attribute__((weak));
-extern const struct command command_allow __attribute__((weak));
-extern const struct command command_deny __attribute__((weak));
-extern const struct command command_ca __attribute__((weak));
+extern const struct command command_run;
+extern const struct command command_serve;
+extern const struct command command_env;
+extern const struct command command_log;
+extern const struct command command_check;
+extern const struct command command_allow;
+extern const struct command command_deny;
+extern const struct command command_ca;
 
 /* Reports the error, and returns the exit status for its kind. */
 int command_fail(const struct error *err);

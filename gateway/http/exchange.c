@@ -132,17 +132,17 @@ static void check_idleness(struct exchange *exchange)
 static void exchange_run(struct task *task)
 {
     struct exchange *exchange = OWNER(task, struct exchange, task);
-    if (exchange->client != NULL && task->loop->stopping)
+    if (exchange->client == NULL) {
+        task_finish(task);
+        free(exchange->request);
+        free(exchange);
+    } else if (task->loop->stopping) {
         exchange_fail(exchange->client, FAULT_STOPPED, "it is stopping");
-    else if (exchange->dial != NULL)
+    } else if (exchange->dial != NULL) {
         advance_dial(exchange);
-    else if (exchange->client != NULL && task->overdue)
+    } else if (task->overdue) {
         check_idleness(exchange);
-    if (exchange->client != NULL)
-        return;
-    task_finish(task);
-    free(exchange->request);
-    free(exchange);
+    }
 }
 
 bool exchange_open(struct http_side *client, struct visit *visit,

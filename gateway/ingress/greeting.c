@@ -56,7 +56,8 @@ static void take_request(struct greeting *greeting)
 static void take_input(struct greeting *greeting)
 {
     task_wake(&greeting->task);
-    if (!greeting->method_is_agreed && stream_input(greeting->client).ptr[0] != SOCKS5_VERSION) {
+    if (!greeting->method_is_agreed &&
+        !socks5_looks_like_greeting(stream_input(greeting->client))) {
         http1_serve_proxy(greeting->worker, TAKE(greeting->client), passage_open);
         return;
     }

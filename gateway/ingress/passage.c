@@ -181,14 +181,14 @@ static void decide(struct passage *passage)
 {
     struct visit *visit = &passage->visit;
     open_visit(passage);
-    if (!visit_decide(visit)) {
-        refuse(passage);
-    } else if (visit->ruling.decision.needs_requests ||
-               passage->route.destination.port == PORT_HTTP) {
+    bool is_allowed = visit_decide(visit);
+    bool is_read =
+        visit->ruling.decision.needs_requests || passage->route.destination.port == PORT_HTTP;
+    if (is_allowed && is_read) {
         visit_dissolve(visit);
         confirm(passage);
         read_requests(passage);
-    } else if ((passage->dial = dial_start(visit, &passage->task)) != NULL) {
+    } else if (is_allowed && (passage->dial = dial_start(visit, &passage->task)) != NULL) {
         passage->state = PASSAGE_DIALING;
     } else {
         refuse(passage);

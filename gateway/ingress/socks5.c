@@ -2,11 +2,16 @@
 
 #include "base/cursor.h"
 
-enum { METHOD_NONE = 0, NO_ACCEPTABLE_METHOD = 0xff, COMMAND_CONNECT = 1 };
+enum { SOCKS5_VERSION = 5, METHOD_NONE = 0, NO_ACCEPTABLE_METHOD = 0xff, COMMAND_CONNECT = 1 };
 enum { TYPE_IPV4 = 1, TYPE_NAME = 3, TYPE_IPV6 = 4 };
 
 #define FLAW(reply_code, text) ((struct socks5_result){ .flaw = (text), .code = (reply_code) })
 #define NEED_MORE ((struct socks5_result){ 0 })
+
+bool socks5_looks_like_greeting(struct slice in)
+{
+    return cursor_uint(&(struct cursor){ .rest = in }, 1) == SOCKS5_VERSION;
+}
 
 struct socks5_result socks5_parse_greeting(struct slice in)
 {

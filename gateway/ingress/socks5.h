@@ -4,8 +4,6 @@
 
 #include "rules/host.h"
 
-enum { SOCKS5_VERSION = 5 };
-
 /* Section 6. */
 enum socks5_code {
     SOCKS5_SUCCEEDED = 0,
@@ -23,6 +21,8 @@ struct socks5_result {
     const char *flaw;      /* static text */
     enum socks5_code code; /* to answer a flawed request with */
 };
+
+bool socks5_looks_like_greeting(struct slice in);
 
 /* It is flawed unless it offers to go without authentication. */
 MUST_USE struct socks5_result socks5_parse_greeting(struct slice in);

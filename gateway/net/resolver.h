@@ -25,7 +25,7 @@ struct resolver;
 struct resolver *resolver_new(struct loop *loop, const struct network_settings *settings);
 void resolver_free(struct resolver *resolver);
 
-void lookup_start(struct lookup *lookup, struct resolver *resolver, const char *name,
+void lookup_start(struct lookup *lookup, struct resolver *resolver, const char *text,
                   struct task *task);
 
 static inline bool lookup_is_waiting(const struct lookup *lookup)

@@ -211,7 +211,8 @@ static void seal_draft(struct stream *stream)
     if (stream->unsealed.failed || !stream_seal(stream, buffer_bytes(&stream->unsealed)))
         fail_output(stream, EPROTO);
     /* A request's draft may hold a credential. */
-    explicit_bzero(stream->unsealed.data, stream->unsealed.end);
+    if (stream->unsealed.data != NULL)
+        explicit_bzero(stream->unsealed.data, stream->unsealed.end);
     buffer_free(&stream->unsealed);
 }
 

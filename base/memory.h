@@ -9,6 +9,13 @@
 /* Ends the program with a message when `pointer` is NULL. */
 __attribute__((returns_nonnull)) void *must_have(void *pointer);
 
+/* The same for a call that fails only without memory, and says so with a truth value. */
+static inline void must_succeed(bool succeeded)
+{
+    if (!succeeded)
+        must_have(NULL);
+}
+
 /* Zeroed. */
 void *must_alloc(size_t size);
 char *must_copy(const char *text);

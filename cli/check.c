@@ -3,7 +3,7 @@
 #include <jansson.h>
 #include <stdio.h>
 
-#include "base/must.h"
+#include "base/memory.h"
 #include "base/text.h"
 #include "cli/policy_options.h"
 #include "rules/decision.h"

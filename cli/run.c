@@ -1,10 +1,9 @@
 /* run.c - `postern run`: a command in the sandbox, with a gateway of its own in this process. */
-#include <signal.h>
 #include <stdio.h>
-#include <sys/resource.h>
 
 #include "base/text.h"
 #include "ca/trust.h"
+#include "cli/hosting.h"
 #include "cli/run/environment.h"
 #include "cli/run/files.h"
 #include "cli/run/options.h"
@@ -89,17 +88,6 @@ static int describe(struct run *run, struct error *err)
     return 0;
 }
 
-/* After init is cloned, so that the command inherits neither change. */
-static void equip_for_serving(void)
-{
-    signal(SIGPIPE, SIG_IGN);
-    struct rlimit files;
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
-        files.rlim_cur = files.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &files);
-    }
-}
-
 static bool make_gateway(struct run *run, struct error *err)
 {
     const struct strings *ca_files = &policy_network(run->policy)->ca_files;
@@ -143,7 +131,7 @@ static int launch(struct run *run, struct error *err)
     if (!places_make_state(&run->places, err) ||
         (run->sandbox = sandbox_new(&run->files.plan, err)) == NULL)
         return STATUS_OWN_FAILURE;
-    equip_for_serving();
+    hosting_equip_process(); /* only now, so that the command inherits none of it */
     if (!load_secrets(run, err) || !make_gateway(run, err) || !open_doors(run, err))
         return STATUS_OWN_FAILURE;
 

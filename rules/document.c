@@ -2,7 +2,7 @@
 
 #include <yaml.h>
 
-#include "base/must.h"
+#include "base/memory.h"
 #include "base/table.h"
 
 /* A list or map whose end has not come yet. */

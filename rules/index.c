@@ -4,7 +4,7 @@
  * however many labels share it. An address range is filed under its length and first address. */
 #include "rules/index.h"
 
-#include "base/must.h"
+#include "base/memory.h"
 #include "rules/address_class.h"
 
 struct shape {

@@ -1,4 +1,4 @@
-#include "base/must.h"
+#include "base/memory.h"
 #include "rules/policy_build.h"
 
 struct policy *policy_new(void)

@@ -1,7 +1,7 @@
 /* policy_print.c - writes the effective policy, for programs and for people. */
 #include <jansson.h>
 
-#include "base/must.h"
+#include "base/memory.h"
 #include "base/text.h"
 #include "rules/policy_build.h"
 

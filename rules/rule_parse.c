@@ -1,5 +1,5 @@
 /* rule_parse.c - reads a rule as people type or paste it, and gives it its one spelling. */
-#include "base/must.h"
+#include "base/memory.h"
 #include "base/text.h"
 #include "rules/address_class.h"
 #include "rules/path.h"

@@ -33,6 +33,7 @@ WORKLOADS = [
     Workload("socks-latency", "socks", "latency"),
     Workload("intercept-latency", "intercept", "latency", tls=True),
     Workload("tunnel-idle", "tunnel", "idle", hold=5000),
+    Workload("tunnel-idle-tls", "tunnel", "idle", tls=True, hold=3000),
     Workload("socks-idle", "socks", "idle", hold=5000),
     Workload("intercept-idle", "intercept", "idle", tls=True, hold=1000),
     Workload("start-up", "sandbox", "start-up"),

@@ -1,7 +1,7 @@
 #!/usr/bin/python3
 """Measures Postern beside its peers, on loopback in private namespaces. Needs root and two cores.
 
-README.md describes the method.
+docs/performance.md describes the method.
 """
 
 import argparse

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <signal.h>
 
-#include "base/clock.h"
 #include "base/memory.h"
 #include "gateway/ingress/listener.h"
 #include "gateway/net/resolver.h"
@@ -39,12 +38,22 @@ static void release(struct worker *worker)
     loop_free(&worker->loop);
 }
 
+static bool has_bytes_to_pass_on(const struct worker *worker)
+{
+    return worker->dials > 0 || worker->loop.streams_behind > 0;
+}
+
 /* A command may send something and exit at once. What it sent is still decided and passed on. */
 static void drain(struct worker *worker)
 {
-    int64_t limit = clock_steady_ms() + DRAIN_MS;
-    while ((loop_turn(&worker->loop, worker->dials > 0) || worker->dials > 0) &&
-           worker->loop.now_ms < limit)
+    struct loop *loop = &worker->loop;
+    const struct timeval patience = timeval_of_ms(DRAIN_MS);
+    worker->must_stop = false; /* until the order comes again, now from a timer */
+    evtimer_assign(&worker->stop_order, loop->base, on_stop_order, worker);
+    if (event_add(&worker->stop_order, &patience) != 0)
+        return;
+    while ((loop_turn(loop, has_bytes_to_pass_on(worker)) || has_bytes_to_pass_on(worker)) &&
+           !worker->must_stop)
         continue;
 }
 

@@ -186,6 +186,7 @@ void exchange_fail(struct http_side *side, enum fault fault, const char *detail)
         start_dial(exchange);
         return;
     }
+    exchange->client->origin_hung_up = fault == FAULT_ORIGIN_CLOSED && detail == NULL;
     /* After a whole response, either side is free to give up on the rest of the request. */
     if (exchange->down.state != FLOW_ENDED)
         ruling_refuse(&exchange->visit.ruling, fault, detail);

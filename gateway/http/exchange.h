@@ -27,6 +27,7 @@ struct http_side {
     /* The exchange clears this and wakes the task when it is over, finished or not. That can happen
      * during any of the calls below. */
     struct exchange *exchange;
+    bool origin_hung_up; /* for a client's side: it failed by an orderly close, not by an error */
 };
 
 /* Takes over an open visit and copies the request. A visit that is already refused gets its

@@ -182,16 +182,20 @@ static void send_response_head(struct http_side *side, const struct http_message
     if (body == BODY_CHUNKED && server->is_http10)
         body = BODY_UNTIL_CLOSE;
     bool leaves_request_unread = server->link.incoming.state != READ_FINISHED;
-    server->is_last |= body == BODY_UNTIL_CLOSE ||
-                       (response->is_ours && (response->is_last || leaves_request_unread));
+    /* An origin's close ends this connection too only if the rest of the request is left on it. */
+    bool closes = response->is_ours ? response->is_last || leaves_request_unread
+                                    : is_final && response->is_last && leaves_request_unread;
+    server->is_last |= body == BODY_UNTIL_CLOSE || closes;
     http1_link_send_head(&server->link, response, body, is_final && server->is_last);
 }
 
 static enum farewell farewell_when_cut(const struct http1_link *link)
 {
-    /* Where only the connection ends the body, plain TCP has no way to show a cut but a reset. */
+    /* Where only the connection ends the body, it takes a reset to show a cut: many clients
+     * overlook a missing close_notify. An origin that only left that out is imitated. */
     bool would_look_whole = link->sent == SENT_HEAD && link->outgoing == BODY_UNTIL_CLOSE;
-    return would_look_whole && link->stream->tls == NULL ? FAREWELL_RESET : FAREWELL_CUT;
+    bool imitates = link->stream->tls != NULL && link->side.origin_hung_up;
+    return would_look_whole && !imitates ? FAREWELL_RESET : FAREWELL_CUT;
 }
 
 static void after_exchange(struct server *server)

@@ -241,6 +241,8 @@ static void passage_run(struct task *task)
         listen_to_client(passage);
     if (passage->state == PASSAGE_RELAYING)
         relay_both_ways(passage);
+    if (passage->state == PASSAGE_DIALING && task->loop->stopping)
+        turn_away(passage, FAULT_STOPPED, FAREWELL_RESET);
     if (passage->state != PASSAGE_CLOSED && task->loop->stopping)
         close_passage(passage, FAREWELL_RESET);
     if (passage->state != PASSAGE_CLOSED)

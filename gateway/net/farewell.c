@@ -1,6 +1,8 @@
 #include "gateway/net/farewell.h"
 
+#include <linux/sockios.h>
 #include <stdlib.h>
+#include <sys/ioctl.h>
 
 #include "gateway/limits.h"
 
@@ -11,22 +13,12 @@ struct parting {
     bool lingering; /* all is sent, and the deadline no longer moves */
 };
 
-/* Returns whether the peer may send more. */
-static bool discard_input(struct stream *stream)
-{
-    enum io io = stream_fill(stream);
-    stream_consume(stream, stream_input(stream).len);
-    if (io == IO_DONE)
-        task_wake(stream->task);
-    return io == IO_DONE || io == IO_WAIT;
-}
-
 static bool goes_on(struct parting *parting)
 {
     if (parting->task.overdue || parting->task.loop->stopping)
         return false;
     enum io sent = stream_flush(parting->stream);
-    bool may_send = discard_input(parting->stream);
+    bool may_send = stream_discard(parting->stream);
     if (sent == IO_FAILED || (sent == IO_DONE && parting->how == FAREWELL_RESET))
         return false;
     if (!parting->lingering)
@@ -48,17 +40,25 @@ static void parting_run(struct task *task)
     free(parting);
 }
 
+/* One byte that reaches a closed socket makes the kernel drop all that it had yet to send. */
+static bool is_safe_to_close(const struct stream *stream)
+{
+    int unsent;
+    return stream->peer_closed || ioctl(stream->fd, SIOCOUTQNSD, &unsent) != 0 || unsent == 0;
+}
+
 void farewell(struct stream *stream, enum farewell how)
 {
     if (stream == NULL)
         return;
     /* A peer that has had the true end must also get all that the kernel still holds for it. */
     if (how == FAREWELL_RESET && stream->output == OUTPUT_ENDED)
-        how = FAREWELL_QUICK;
+        how = FAREWELL_LINGER;
     if (how != FAREWELL_RESET)
         stream_end(stream, how != FAREWELL_CUT);
     enum io sent = stream_flush(stream);
-    if (sent == IO_FAILED || (sent == IO_DONE && how == FAREWELL_QUICK)) {
+    if (sent == IO_FAILED ||
+        (sent == IO_DONE && how == FAREWELL_QUICK && is_safe_to_close(stream))) {
         stream_free(stream);
         return;
     }

@@ -27,6 +27,7 @@ struct loop {
     TAILQ_HEAD(task_queue, task) ready;
     LIST_HEAD(, task) tasks;
     struct pipes pipes;
+    int streams_behind; /* whose peers have yet to make room for a backlog */
     uint32_t turn;
     int64_t now_ms; /* on the steady clock, as this turn began */
     bool stopping;  /* a task that sees this must finish before it returns */

@@ -4,6 +4,8 @@
 static enum io carry(struct stream *from, struct stream *to, uint64_t *count)
 {
     enum io sent = stream_flush(to);
+    if (sent == IO_FAILED)
+        stream_discard(from); /* a peer that is stuck writing would never read to the end */
     if (sent != IO_DONE)
         return sent;
     if (to->output == OUTPUT_ENDED)

@@ -10,6 +10,7 @@
 enum { SHORTEST_TTL_S = 1, LONGEST_TTL_S = 300, FIRST_TRY_MS = 2000, TRIES = 2 };
 
 struct name {
+    struct resolver *resolver;
     bool is_pending;
     LIST_HEAD(, lookup) waiting;
     int64_t expires_ms;
@@ -25,7 +26,8 @@ struct watch {
 struct resolver {
     struct loop *loop;
     const struct network_settings *settings;
-    ares_channel channel; /* opened on first use */
+    ares_channel channel; /* opened anew whenever a query finds it idle */
+    size_t pending;
     struct event timer;
     LIST_HEAD(, watch) watches;
     struct table names;
@@ -82,8 +84,13 @@ static int use_own_servers(ares_channel channel, const struct network_settings *
     return list.failed ? ARES_ENOMEM : ares_set_servers_ports_csv(channel, text);
 }
 
+/* c-ares reads resolv.conf only here, and a host that changes networks rewrites that. */
 static int open_channel(struct resolver *resolver)
 {
+    if (resolver->channel != NULL)
+        ares_destroy(TAKE(resolver->channel));
+    event_del(&resolver->timer);
+
     /* No search domains: with one, the name asked for is not the name that was allowed. */
     struct ares_options options = {
         .ndomains = 0,
@@ -170,6 +177,7 @@ static void on_answer(void *arg, int status, UNUSED int timeouts, struct ares_ad
         ttl = 0;
     }
     name->is_pending = false;
+    name->resolver->pending--;
     name->expires_ms = clock_steady_ms() + 1000 * MAX(ttl, SHORTEST_TTL_S);
     for (struct lookup *lookup; (lookup = LIST_FIRST(&name->waiting)) != NULL;) {
         lookup->answer = name->answer;
@@ -211,15 +219,18 @@ static struct name *find_or_add(struct resolver *resolver, struct slice text)
 void lookup_start(struct lookup *lookup, struct resolver *resolver, const char *text,
                   struct task *task)
 {
-    int status = resolver->channel != NULL ? ARES_SUCCESS : open_channel(resolver);
-    struct name *name = status == ARES_SUCCESS ? find_or_add(resolver, slice_of(text)) : NULL;
+    struct name *name = find_or_add(resolver, slice_of(text));
     if (name == NULL) {
-        lookup->answer.failure =
-            status == ARES_SUCCESS ? "too many look-ups are under way" : ares_strerror(status);
+        lookup->answer.failure = "too many look-ups are under way";
         return;
     }
     if (!name->is_pending && name->expires_ms > resolver->loop->now_ms) {
         lookup->answer = name->answer;
+        return;
+    }
+    int status = resolver->pending > 0 ? ARES_SUCCESS : open_channel(resolver);
+    if (status != ARES_SUCCESS) {
+        lookup->answer.failure = ares_strerror(status);
         return;
     }
     lookup->task = task;
@@ -230,6 +241,8 @@ void lookup_start(struct lookup *lookup, struct resolver *resolver, const char *
     /* The callback may come before the call returns. Sorting would open a socket an address. */
     const struct ares_addrinfo_hints hints = { .ai_flags = ARES_AI_NOSORT, .ai_family = AF_UNSPEC };
     name->is_pending = true;
+    name->resolver = resolver;
+    resolver->pending++;
     ares_getaddrinfo(resolver->channel, name->text, NULL, &hints, on_answer, name);
     rearm(resolver);
 }

@@ -55,10 +55,17 @@ struct stream *stream_accept(struct task *task, struct loop *loop, void (*run)(s
     return stream;
 }
 
+static void set_behind(struct stream *stream, bool is_behind)
+{
+    stream->task->loop->streams_behind += is_behind - stream->is_behind;
+    stream->is_behind = is_behind;
+}
+
 void stream_free(struct stream *stream)
 {
     if (stream == NULL)
         return;
+    set_behind(stream, false);
     event_del(&stream->event);
     close(stream->fd);
     SSL_free(stream->tls);
@@ -155,6 +162,15 @@ void stream_consume(struct stream *stream, size_t n)
     buffer_consume(&stream->in, n);
     if (stream->in.end == 0 && stream->in.data != NULL)
         buffer_free(&stream->in);
+}
+
+bool stream_discard(struct stream *stream)
+{
+    enum io io = stream_fill(stream);
+    stream_consume(stream, stream_input(stream).len);
+    if (io == IO_DONE)
+        task_wake(stream->task);
+    return io == IO_DONE || io == IO_WAIT;
 }
 
 void stream_expect_silence(struct stream *stream)
@@ -265,7 +281,8 @@ enum io stream_flush(struct stream *stream)
         flush_pipe(stream);
     while (buffer_length(&stream->out) > 0 && can_send(stream))
         buffer_consume(&stream->out, send_some(stream, buffer_bytes(&stream->out)));
-    if (stream->output != OUTPUT_FAILED && backlog(stream) > 0)
+    set_behind(stream, stream->output != OUTPUT_FAILED && backlog(stream) > 0);
+    if (stream->is_behind)
         return IO_WAIT;
 
     buffer_free(&stream->out);
@@ -294,6 +311,11 @@ enum io stream_splice(struct stream *from, struct stream *to, uint64_t most, siz
      * either, hence the 0 for how much was asked. */
     ssize_t got =
         splice(from->fd, NULL, pipe->write_end, NULL, MIN(most, PIPE_SIZE), SPLICE_F_NONBLOCK);
+    if (got == 0) {
+        /* splice() also says this at TCP's urgent mark, which only recv() steps over. */
+        pipes_return(&from->task->loop->pipes, pipe);
+        return stream_fill(from);
+    }
     enum io io = judge_read(from, got, 0);
     *moved = pipe->held = got > 0 ? (size_t)got : 0;
     to->pipe = pipe;

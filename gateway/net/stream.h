@@ -45,6 +45,7 @@ struct stream {
     bool readable, writable;
     bool peer_closed;    /* FIN is queued behind the data */
     bool read_was_short; /* so nothing else was queued then */
+    bool is_behind;      /* the last flush left a backlog */
 
     SSL *tls;
     bool is_secure;         /* the handshake has finished */
@@ -72,6 +73,9 @@ static inline struct slice stream_input(const struct stream *stream)
 }
 
 void stream_consume(struct stream *stream, size_t n);
+
+/* Reads some input and drops it. Returns whether the peer may send more. */
+bool stream_discard(struct stream *stream);
 
 /* Says that a message has ended and no more is due, which saves the read that would say EAGAIN.
  * The price is that a reset right behind the message is noticed only on the next write. */

@@ -74,7 +74,8 @@ static struct audit_record record_of(const struct visit *visit)
         .method = ruling->question.method,
         .path = ruling->question.path,
         .status = visit->status,
-        .allowed = !ruling_is_denial(ruling),
+        /* What has begun to leave was allowed, however it ended. */
+        .allowed = !ruling_is_denial(ruling) || visit->bytes_up > 0,
         .reason = ruling_reason(ruling),
         .rule = ruling->decision.rule,
         .credential = credential != NULL ? credential->name : NULL,

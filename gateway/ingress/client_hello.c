@@ -76,3 +76,12 @@ enum hello_result client_hello_parse(struct slice in, struct host *name)
     }
     return in.len >= CLIENT_HELLO_MAX ? HELLO_MALFORMED : HELLO_NEED_MORE;
 }
+
+bool client_hello_begins(struct slice in)
+{
+    struct cursor c = { .rest = in };
+    bool is_handshake = cursor_uint(&c, 1) == TLS_HANDSHAKE_RECORD && cursor_uint(&c, 1) == 3;
+    cursor_take(&c, 1);
+    /* Some servers skip an empty record, and read the hello behind it. */
+    return is_handshake && (cursor_uint(&c, 2) == 0 || cursor_uint(&c, 1) == TYPE_CLIENT_HELLO);
+}

@@ -16,3 +16,6 @@ enum hello_result {
 
 /* The hello may span several records. Writes *name only for HELLO_NAMED. */
 MUST_USE enum hello_result client_hello_parse(struct slice in, struct host *name);
+
+/* Whether it starts as a ClientHello does, be the rest well-formed or not. */
+bool client_hello_begins(struct slice in);

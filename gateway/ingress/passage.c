@@ -32,6 +32,7 @@ struct passage {
     struct visit visit;
     struct stream *client, *origin;
     struct dial *dial;
+    bool holds_opening; /* while relaying: what the client sends waits until it has been vetted */
 };
 
 static bool is_refused(const struct passage *passage)
@@ -88,6 +89,13 @@ static void intercept(struct passage *passage)
     serve_http(passage);
 }
 
+static void refuse_server_name(struct passage *passage)
+{
+    const struct slice access_denied_alert = SLICE("\x15\x03\x03\x00\x02\x02\x31");
+    stream_write(passage->client, access_denied_alert);
+    turn_away(passage, FAULT_SNI_MISMATCH, FAREWELL_LINGER);
+}
+
 /* Returns false while it needs more. */
 static bool judge_hello(struct passage *passage)
 {
@@ -102,9 +110,7 @@ static bool judge_hello(struct passage *passage)
     if (result == HELLO_MALFORMED) {
         turn_away(passage, FAULT_NOT_TLS, FAREWELL_RESET);
     } else if (!matches) {
-        const struct slice access_denied_alert = SLICE("\x15\x03\x03\x00\x02\x02\x31");
-        stream_write(passage->client, access_denied_alert);
-        turn_away(passage, FAULT_SNI_MISMATCH, FAREWELL_LINGER);
+        refuse_server_name(passage);
     } else if (passage->origin != NULL) {
         enter(passage, PASSAGE_RELAYING, IDLE_MS);
     } else {
@@ -208,10 +214,28 @@ static void await_origin(struct passage *passage)
         return;
     }
     confirm(passage);
-    if (passage->route.destination.port == PORT_HTTPS)
+    if (passage->route.destination.port == PORT_HTTPS) {
         enter(passage, PASSAGE_LISTENING, OPENING_MS);
-    else
-        enter(passage, PASSAGE_RELAYING, IDLE_MS);
+        return;
+    }
+    passage->holds_opening = passage->route.destination.host.is_name;
+    enter(passage, PASSAGE_RELAYING, IDLE_MS);
+}
+
+/* Other ports carry any protocol, whoever speaks first. But one that opens as TLS must not name
+ * another host. Returns false if it does. */
+static bool vet_opening(struct passage *passage)
+{
+    enum io io = stream_fill(passage->client);
+    struct slice input = stream_input(passage->client);
+    struct host name;
+    enum hello_result result = client_hello_parse(input, &name);
+    passage->holds_opening = result == HELLO_NEED_MORE && (io == IO_DONE || io == IO_WAIT);
+    if (io == IO_DONE)
+        task_wake(&passage->task);
+    if (result == HELLO_NAMED)
+        return strcmp(name.text, passage->route.destination.host.text) == 0;
+    return result != HELLO_BAD_NAME && !(result == HELLO_MALFORMED && client_hello_begins(input));
 }
 
 static void relay_both_ways(struct passage *passage)
@@ -221,7 +245,12 @@ static void relay_both_ways(struct passage *passage)
         turn_away(passage, FAULT_TIMEOUT, FAREWELL_RESET);
         return;
     }
-    enum io io = relay(passage->client, passage->origin, &visit->bytes_up, &visit->bytes_down);
+    if (passage->holds_opening && !vet_opening(passage)) {
+        refuse_server_name(passage);
+        return;
+    }
+    enum io io = relay(passage->client, passage->origin,
+                       passage->holds_opening ? NULL : &visit->bytes_up, &visit->bytes_down);
     if (io == IO_WAIT)
         task_set_deadline(&passage->task, IDLE_MS);
     else

@@ -28,8 +28,10 @@ static enum io carry(struct stream *from, struct stream *to, uint64_t *count)
 
 enum io relay(struct stream *client, struct stream *origin, uint64_t *up, uint64_t *down)
 {
-    enum io upward = carry(client, origin, up);
     enum io downward = carry(origin, client, down);
+    if (up == NULL)
+        return downward == IO_FAILED ? IO_FAILED : IO_WAIT;
+    enum io upward = carry(client, origin, up);
     /* A peer that has stopped reading may have said why. That is delivered before the reset. */
     if (upward == IO_FAILED)
         return origin->output == OUTPUT_FAILED && downward == IO_WAIT ? IO_WAIT : IO_FAILED;

@@ -5,5 +5,6 @@
 #include "gateway/net/stream.h"
 
 /* Call whenever the streams' one task runs; it adds what it moved to the two counts.
+ * While `up` is NULL, nothing goes from the client to the origin.
  * IO_END once both directions have ended in order, and IO_FAILED once either peer broke off. */
 enum io relay(struct stream *client, struct stream *origin, uint64_t *up, uint64_t *down);

@@ -175,3 +175,13 @@ def test_a_change_of_the_hosts_dns_server_is_followed(postern, origins, dns):
     finally:
         settings.write_text(working)
     assert proxy.get(f"http://{after.name}/").status == 200
+
+
+def test_a_request_that_began_to_leave_is_not_recorded_as_denied(postern, origins):
+    origin = origins.tcp("api.example.test", 80, lambda wire: wire.read_to_end())
+    wire = postern.serve(allow=[origin.name]).tunnel(origin.name, 80, "connect")
+    wire.send(f"POST / HTTP/1.1\r\nHost: {origin.name}\r\nTransfer-Encoding: chunked\r\n\r\n")
+    postern.wait_until(lambda: origin.connections, "the origin to be dialled")
+    assert wire.send("not a size\r\n").read_response().status == 400
+    record = postern.ended(1)[0]
+    assert (record["verdict"], record["reason"]) == ("allow", "bad_request")

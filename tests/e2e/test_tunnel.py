@@ -189,3 +189,22 @@ def test_http2_passes_through_a_tunnel(postern, origins):
     www = origins.nginx()
     assert postern.serve(allow=[www.name]).curl(f"https://{www.name}/").stdout == www.greeting
     assert www.logged(1)[0]["protocol"] == "HTTP/2.0"
+
+
+@each_way_in
+@pytest.mark.parametrize("opening, passes", [
+    pytest.param(client_hello(HOST), True, id="its own name"),
+    pytest.param(client_hello(None), True, id="no name"),
+    pytest.param(b"\x16\x03\x00\x00\x01\x07 as a length", True, id="not TLS"),
+    pytest.param(b"\x16", True, id="cut short"),
+    pytest.param(client_hello("cdn.test"), False, id="another name"),
+    pytest.param(in_records(client_hello("cdn.test"), 9), False, id="in small records"),
+    pytest.param(b"\x16\x03\x01\x00\x00" + client_hello("cdn.test"), False, id="padded"),
+])
+def test_tls_on_another_port_must_not_name_another_host(postern, serve, via, opening, passes):
+    origin, proxy = serve(receive_all)
+    wire = proxy.tunnel(HOST, PORT, via).send(opening)
+    wire.end_sending()
+    wire.read_to_end()
+    assert origin.result(0) == (opening if passes else b"")
+    assert_has(postern.ended(1)[0], reason="listed" if passes else "sni_mismatch")

@@ -80,8 +80,10 @@ enum hello_result client_hello_parse(struct slice in, struct host *name)
 bool client_hello_begins(struct slice in)
 {
     struct cursor c = { .rest = in };
-    bool is_handshake = cursor_uint(&c, 1) == TLS_HANDSHAKE_RECORD && cursor_uint(&c, 1) == 3;
-    cursor_take(&c, 1);
+    uint32_t type = cursor_uint(&c, 1);
+    uint32_t version = cursor_uint(&c, 2);
+    uint32_t length = cursor_uint(&c, 2);
     /* Some servers skip an empty record, and read the hello behind it. */
-    return is_handshake && (cursor_uint(&c, 2) == 0 || cursor_uint(&c, 1) == TYPE_CLIENT_HELLO);
+    return type == TLS_HANDSHAKE_RECORD && version >> 8 == 3 &&
+           (length == 0 || cursor_uint(&c, 1) == TYPE_CLIENT_HELLO);
 }

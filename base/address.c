@@ -114,3 +114,11 @@ socklen_t endpoint_to_socket(const struct endpoint *endpoint, union socket_addre
     memcpy(&out->v6.sin6_addr, endpoint->address.bytes, sizeof out->v6.sin6_addr);
     return sizeof out->v6;
 }
+
+bool ports_has(const struct ports *ports, uint16_t port)
+{
+    for (size_t i = 0; i < ports->count; i++)
+        if (ports->items[i] == port)
+            return true;
+    return false;
+}

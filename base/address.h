@@ -15,6 +15,14 @@ struct endpoint {
     uint16_t port;
 };
 
+/* Starts zeroed; its owner frees `items`. */
+struct ports {
+    uint16_t *items;
+    size_t count;
+};
+
+bool ports_has(const struct ports *ports, uint16_t port);
+
 union socket_address {
     struct sockaddr any;
     struct sockaddr_in v4;

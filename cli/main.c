@@ -6,8 +6,8 @@
 #include "cli/command.h"
 
 static const struct command *const commands[] = {
-    &command_run,   &command_serve, &command_env,  &command_log,
-    &command_check, &command_allow, &command_deny, &command_ca,
+    &command_run,   &command_serve, &command_env, &command_log,   &command_check,
+    &command_allow, &command_deny,  &command_ca,  &command_bwrap, &command_doctor,
 };
 
 int command_fail(const struct error *err)
@@ -22,7 +22,8 @@ static void print_help(FILE *to)
           "Usage: postern COMMAND [options]\n\nCommands:\n",
           to);
     for (size_t i = 0; i < COUNT(commands); i++)
-        fprintf(to, "  %-8s %s\n", commands[i]->name, commands[i]->summary);
+        if (commands[i] != NULL)
+            fprintf(to, "  %-8s %s\n", commands[i]->name, commands[i]->summary);
     fputs("\nEach command has --help. `postern --version` prints the version.\n", to);
 }
 
@@ -38,7 +39,7 @@ static int dispatch(const char *name, char **args)
     }
     const char *names[COUNT(commands) + 1] = { 0 };
     for (size_t i = 0; i < COUNT(commands); i++) {
-        names[i] = commands[i]->name;
+        names[i] = commands[i] != NULL ? commands[i]->name : "";
         if (strcmp(name, names[i]) == 0)
             return commands[i]->main(args);
     }

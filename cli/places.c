@@ -1,5 +1,6 @@
 #include "cli/places.h"
 
+#include <openssl/sha.h>
 #include <pwd.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -95,4 +96,24 @@ bool places_make_state(const struct places *places, struct error *err)
 char *places_audit_log(const struct places *places)
 {
     return must_format("%s/audit.db", places->state);
+}
+
+/* The folder's name is for people. The hash tells projects apart, and must be one that an agent
+ * cannot match by choosing a folder's name. */
+char *places_name_for(const char *project)
+{
+    enum { NAME_SHOWN = 40, HASH_SHOWN = 16 };
+    uint8_t hash[SHA256_DIGEST_LENGTH];
+    must_have(SHA256((const uint8_t *)project, strlen(project), hash));
+    AUTO(buffer_free) struct buffer name = { 0 };
+    struct slice folder = slice_head(slice_of(strrchr(project, '/') + 1), NAME_SHOWN);
+    for (size_t i = 0; i < folder.len; i++) {
+        uint8_t byte = ascii_lower(folder.ptr[i]);
+        bool is_plain = (byte >= 'a' && byte <= 'z') || (byte >= '0' && byte <= '9') || byte == '-';
+        buffer_add_byte(&name, is_plain ? byte : '_');
+    }
+    buffer_add_byte(&name, '-');
+    for (size_t i = 0; i < HASH_SHOWN; i++)
+        buffer_format(&name, "%02x", hash[i]);
+    return must_copy(buffer_text(&name));
 }

@@ -20,3 +20,6 @@ MUST_USE bool places_make_state(const struct places *places, struct error *err);
 
 /* The caller frees it. */
 char *places_audit_log(const struct places *places);
+
+/* A file name for what is kept about the project at this absolute path. The caller frees it. */
+char *places_name_for(const char *project);

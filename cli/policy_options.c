@@ -1,7 +1,6 @@
 #include "cli/policy_options.h"
 
 #include <errno.h>
-#include <openssl/sha.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -22,24 +21,10 @@ const struct option_spec policy_option_specs[] = {
     { 0 },
 };
 
-/* The folder's name is for people. The hash tells projects apart, and must be one that an agent
- * cannot match by choosing a folder's name. */
 char *policy_project_file(const struct places *places)
 {
-    enum { NAME_SHOWN = 40, HASH_SHOWN = 16 };
-    uint8_t hash[SHA256_DIGEST_LENGTH];
-    must_have(SHA256((const uint8_t *)places->project, strlen(places->project), hash));
-    AUTO(buffer_free) struct buffer name = { 0 };
-    struct slice folder = slice_head(slice_of(strrchr(places->project, '/') + 1), NAME_SHOWN);
-    for (size_t i = 0; i < folder.len; i++) {
-        uint8_t byte = ascii_lower(folder.ptr[i]);
-        bool is_plain = (byte >= 'a' && byte <= 'z') || (byte >= '0' && byte <= '9') || byte == '-';
-        buffer_add_byte(&name, is_plain ? byte : '_');
-    }
-    buffer_add_byte(&name, '-');
-    for (size_t i = 0; i < HASH_SHOWN; i++)
-        buffer_format(&name, "%02x", hash[i]);
-    return must_format("%s/projects/%s.yaml", places->config, buffer_text(&name));
+    AUTO(drop_memory) char *name = places_name_for(places->project);
+    return must_format("%s/projects/%s.yaml", places->config, name);
 }
 
 static bool is_absent(const char *path)

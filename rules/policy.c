@@ -152,6 +152,11 @@ static void pin_free(void *value)
     free(pin);
 }
 
+const struct sandbox_settings *policy_sandbox(const struct policy *policy)
+{
+    return &policy->sandbox;
+}
+
 void policy_free(struct policy *policy)
 {
     if (policy == NULL)
@@ -168,6 +173,7 @@ void policy_free(struct policy *policy)
     free(policy->pins);
     free(policy->network.dns);
     strings_free(&policy->network.ca_files);
+    sandbox_settings_free(&policy->sandbox);
     strings_free(&policy->files);
     free(policy);
 }

@@ -3,6 +3,7 @@
 
 #include "base/strings.h"
 #include "rules/host.h"
+#include "rules/sandbox_settings.h"
 
 struct policy;
 
@@ -27,6 +28,7 @@ struct network_settings {
 size_t policy_credential_count(const struct policy *policy);
 const struct credential *policy_credential(const struct policy *policy, size_t index);
 const struct network_settings *policy_network(const struct policy *policy);
+const struct sandbox_settings *policy_sandbox(const struct policy *policy);
 
 /* The address that `network.hosts` gives a name, or NULL. */
 const struct address *policy_pin(const struct policy *policy, const struct host *host);
@@ -39,6 +41,9 @@ void policy_add_json(const struct policy *policy, struct buffer *out);
 
 /* The same as YAML, with the place of each rule and credential in a comment. */
 void policy_add_listing(const struct policy *policy, struct buffer *out);
+
+/* Adds, as JSON, what the sandbox is granted. Variables appear without their values. */
+void policy_add_grants(const struct policy *policy, struct buffer *out);
 
 void policy_free(struct policy *policy);
 

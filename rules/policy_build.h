@@ -22,6 +22,7 @@ struct policy {
     size_t pin_count;
     struct table pins_by_name;
     struct network_settings network;
+    struct sandbox_settings sandbox;
     struct strings files;
 };
 

@@ -78,9 +78,13 @@ static bool read_deny(struct loader *loader, const struct node *node, UNUSED voi
 }
 
 static const struct key_spec top_keys[] = {
-    { "version", read_version },        { "allow", read_allow, EACH_ITEM },
-    { "deny", read_deny, EACH_ITEM },   { "credentials", schema_read_credentials },
-    { "network", schema_read_network }, { 0 },
+    { "version", read_version },
+    { "allow", read_allow, EACH_ITEM },
+    { "deny", read_deny, EACH_ITEM },
+    { "credentials", schema_read_credentials },
+    { "network", schema_read_network },
+    { "sandbox", schema_read_sandbox },
+    { 0 },
 };
 
 bool policy_add_yaml(struct policy *policy, struct slice bytes, const char *name,

@@ -66,6 +66,45 @@ static json_t *network_json(const struct policy *policy)
     return json_pack("{so so so}", "hosts", hosts, "dns", dns, "ca_files", ca_files);
 }
 
+static void put_strings(json_t *object, const char *key, const struct strings *list)
+{
+    if (list->count > 0)
+        put(object, key, json_array());
+    for (size_t i = 0; i < list->count; i++)
+        append(json_object_get(object, key), printable(list->items[i]));
+}
+
+static void put_ports(json_t *object, const char *key, const struct ports *ports)
+{
+    if (ports->count > 0)
+        put(object, key, json_array());
+    for (size_t i = 0; i < ports->count; i++)
+        append(json_object_get(object, key), json_integer(ports->items[i]));
+}
+
+/* Only the keys that say something. */
+static json_t *sandbox_json(const struct sandbox_settings *sandbox)
+{
+    json_t *object = json_object();
+    put_strings(object, "write", &sandbox->write);
+    put_strings(object, "read", &sandbox->read);
+    put_strings(object, "hide", &sandbox->hide);
+    put_strings(object, "env", &sandbox->env);
+    put_ports(object, "publish", &sandbox->publish);
+    put_ports(object, "host_ports", &sandbox->host_ports);
+    put_strings(object, "sockets", &sandbox->sockets);
+    put_strings(object, "devices", &sandbox->devices);
+    if (sandbox->memory > 0)
+        put(object, "memory", json_integer((json_int_t)sandbox->memory));
+    if (sandbox->pids > 0)
+        put(object, "pids", json_integer((json_int_t)sandbox->pids));
+    if (sandbox->timeout_ms > 0)
+        put(object, "timeout", json_sprintf("%llums", (unsigned long long)sandbox->timeout_ms));
+    if (sandbox->nested)
+        put(object, "nested", json_true());
+    return object;
+}
+
 /* Releases the value. */
 static void add_json(json_t *value, struct buffer *out)
 {
@@ -80,11 +119,22 @@ void policy_add_json(const struct policy *policy, struct buffer *out)
     for (size_t i = 0; i < policy->credential_count; i++)
         put(credentials, policy->credentials[i]->name,
             credential_json(policy, policy->credentials[i]));
-    add_json(json_pack("{si so so so so}", "version", POLICY_VERSION, "allow",
+    add_json(json_pack("{si so so so so so}", "version", POLICY_VERSION, "allow",
                        rules_json(policy, RULE_ALLOW, NULL), "deny",
                        rules_json(policy, RULE_DENY, NULL), "credentials", credentials, "network",
-                       network_json(policy)),
+                       network_json(policy), "sandbox", sandbox_json(&policy->sandbox)),
              out);
+}
+
+void policy_add_grants(const struct policy *policy, struct buffer *out)
+{
+    json_t *grants = sandbox_json(&policy->sandbox), *names = json_object_get(grants, "env");
+    for (size_t i = 0; i < json_array_size(names); i++) {
+        const char *entry = policy->sandbox.env.items[i];
+        must_succeed(json_string_setn(json_array_get(names, i), entry, strcspn(entry, "=")) == 0);
+    }
+    json_object_del(grants, "hide");
+    add_json(grants, out);
 }
 
 static void end_line(const char *place, struct buffer *out)
@@ -119,5 +169,7 @@ void policy_add_listing(const struct policy *policy, struct buffer *out)
     }
     buffer_add_text(out, "network: ");
     add_json(network_json(policy), out);
+    buffer_add_text(out, "\nsandbox: ");
+    add_json(sandbox_json(&policy->sandbox), out);
     buffer_add_byte(out, '\n');
 }

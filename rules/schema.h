@@ -44,4 +44,4 @@ MUST_USE bool schema_read_flag(struct loader *loader, const struct node *node, b
 char *schema_read_path(struct loader *loader, const struct node *node);
 
 /* The sections that have a file of their own. */
-node_reader schema_read_credentials, schema_read_network;
+node_reader schema_read_credentials, schema_read_network, schema_read_sandbox;

@@ -17,6 +17,8 @@ enum message_kind {
     MESSAGE_START,        /* brings two string files: the arguments and the environment */
     MESSAGE_SIGNAL,       /* send the signal `number` to the command */
     MESSAGE_SIGNAL_GROUP, /* or to its process group */
+    /* On the channel for loans, both ways. */
+    MESSAGE_LOAN, /* `number` is the loan asked for, or the errno if no descriptor comes */
 };
 
 struct message {

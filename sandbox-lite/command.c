@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "sandbox-lite/channel.h"
+#include "sandbox-lite/confine.h"
 #include "sandbox-lite/status.h"
 
 static struct message explain_failure(const char *program)
@@ -33,7 +34,8 @@ static _Noreturn void become_command(const struct command_start *start, int chan
     sigprocmask(SIG_SETMASK, &start->signal_mask, NULL);
     /* execvpe() would search init's PATH rather than the command's. */
     environ = start->environment.items;
-    execvp(start->arguments.items[0], start->arguments.items);
+    if (confine_command(start->plan))
+        execvp(start->arguments.items[0], start->arguments.items);
 
     struct message failure = explain_failure(start->arguments.items[0]);
     channel_send(channel, &failure, NULL);

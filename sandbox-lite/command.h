@@ -4,9 +4,10 @@
 #include <signal.h>
 
 #include "base/error.h"
-#include "base/strings.h"
+#include "sandbox-lite/plan.h"
 
 struct command_start {
+    const struct plan *plan;
     struct strings arguments, environment;
     /* As the shell gave them. Init changes these two for its own needs, and nothing else. */
     sigset_t signal_mask;

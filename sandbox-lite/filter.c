@@ -7,6 +7,7 @@
 #include <sys/socket.h>
 
 #include "base/memory.h"
+#include "sandbox-lite/blocker.h"
 
 /* Debuggers need ptrace, process_vm_readv, process_vm_writev and personality, so those pass. */
 static const int refused[] = {
@@ -97,5 +98,5 @@ bool filter_load(struct error *err)
         result = seccomp_load(filter);
     seccomp_release(filter);
     errno = -result;
-    return result == 0 || error_system(err, "cannot load the sandbox's seccomp filter");
+    return result == 0 || blocker_explain(STAGE_SECCOMP, err);
 }

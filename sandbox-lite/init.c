@@ -1,8 +1,9 @@
 #include "sandbox-lite/init.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <poll.h>
-#include <sched.h>
+#include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
@@ -10,15 +11,15 @@
 #include "base/memory.h"
 #include "sandbox-lite/channel.h"
 #include "sandbox-lite/command.h"
-#include "sandbox-lite/filter.h"
+#include "sandbox-lite/confine.h"
+#include "sandbox-lite/loan.h"
 #include "sandbox-lite/mounts.h"
 #include "sandbox-lite/network.h"
-#include "sandbox-lite/privileges.h"
 #include "sandbox-lite/status.h"
 #include "sandbox-lite/string_file.h"
 
 struct init {
-    int channel;
+    int channel, loans;
     int child_signals; /* readable when a child has changed state */
     pid_t command;
     int status; /* the command's, or -1 while it runs */
@@ -26,21 +27,14 @@ struct init {
 
 /* If the launcher died before the prctl(), the channel's end says so instead. In a session of its
  * own, the sandbox can signal no process of the host's through a shared process group. */
-static bool detach(int channel, struct error *err)
+static bool detach(const struct init *init, struct error *err)
 {
-    const unsigned first = STDERR_FILENO + 1;
-    return (prctl(PR_SET_PDEATHSIG, (long)SIGKILL) == 0 && setsid() >= 0 &&
-            ((unsigned)channel == first || close_range(first, channel - 1, 0) == 0) &&
-            close_range(channel + 1, ~0U, 0) == 0) ||
-           error_system(err, "cannot separate the sandbox from the launcher");
-}
-
-/* Here rather than in the launcher's clone(), which would have to wait for it. */
-static bool enter_namespaces(struct error *err)
-{
-    return unshare(CLONE_NEWNS | CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS) == 0 ||
-           error_system(err, "cannot make the sandbox's namespaces (see the sysctls "
-                             "user.max_*_namespaces, and any AppArmor limit on user namespaces)");
+    const int kept[] = { STDERR_FILENO, MIN(init->channel, init->loans),
+                         MAX(init->channel, init->loans), INT_MAX };
+    bool is_apart = prctl(PR_SET_PDEATHSIG, (long)SIGKILL) == 0 && setsid() >= 0;
+    for (size_t i = 1; is_apart && i < COUNT(kept); i++)
+        is_apart = kept[i - 1] + 1 == kept[i] || close_range(kept[i - 1] + 1, kept[i] - 1, 0) == 0;
+    return is_apart || error_system(err, "cannot separate the sandbox from the launcher");
 }
 
 static bool receive_sources(const struct plan *plan, int channel, int *sources, struct error *err)
@@ -61,7 +55,7 @@ static bool build(const struct plan *plan, int channel, struct error *err)
     AUTO(parcel_close) struct parcel parcel = { 0 };
     AUTO(drop_memory) int *sources = must_alloc((plan->step_count + 1) * sizeof *sources);
     int late_file = -1;
-    if (!enter_namespaces(err) || !network_build(&ready.listeners, err) ||
+    if (!network_build(&plan->host_ports, &ready.listeners, err) ||
         !receive_sources(plan, channel, sources, err) ||
         !mounts_build(plan, sources, &late_file, err))
         return false;
@@ -71,19 +65,27 @@ static bool build(const struct plan *plan, int channel, struct error *err)
     return channel_send(channel, &ready, &parcel) || error_system(err, "cannot reach the launcher");
 }
 
-static bool confine(const struct plan *plan, struct error *err)
+/* Grants loans until the launcher has an order, or a child has changed state. */
+static bool await_news(const struct init *init, bool *has_order, struct error *err)
 {
-    if (!privileges_drop(err) || !filter_load(err))
-        return false;
-    return chdir(plan->cwd) == 0 || error_system(err, "cannot enter %s in the sandbox", plan->cwd);
+    struct pollfd watched[] = { { init->channel, POLLIN },
+                                { init->child_signals, POLLIN },
+                                { init->loans, POLLIN } };
+    while (watched[0].revents == 0 && watched[1].revents == 0) {
+        if (TEMP_FAILURE_RETRY(poll(watched, COUNT(watched), -1)) < 0 ||
+            (watched[2].revents != 0 && !loan_grant(init->loans)))
+            return error_system(err, "cannot hear the launcher");
+    }
+    *has_order = watched[0].revents != 0;
+    return true;
 }
 
-static bool start_command(struct init *init, struct error *err)
+static bool start_command(struct init *init, const struct plan *plan, struct error *err)
 {
     struct message message;
     AUTO(parcel_close) struct parcel parcel = { 0 };
-    struct command_start start = { 0 };
-    if (!channel_receive(init->channel, &message, &parcel))
+    struct command_start start = { .plan = plan };
+    if (!await_news(init, &(bool){ 0 }, err) || !channel_receive(init->channel, &message, &parcel))
         return error_system(err, "cannot hear the launcher");
     CHECK(message.kind == MESSAGE_START && parcel.count == 2);
     if (!string_file_read(parcel.fds[0], &start.arguments) ||
@@ -136,12 +138,10 @@ static bool supervise(struct init *init, struct error *err)
     /* Whoever reads the command's output must not have to wait for init to close it too. */
     close_range(STDIN_FILENO, STDERR_FILENO, 0);
     while (init->status < 0) {
-        struct pollfd watched[] = { { init->channel, POLLIN }, { init->child_signals, POLLIN } };
-        if (TEMP_FAILURE_RETRY(poll(watched, COUNT(watched), -1)) < 0)
-            return error_system(err, "cannot wait for the command");
-        if (watched[0].revents != 0 && !obey(init, err))
+        bool has_order = false;
+        if (!await_news(init, &has_order, err) || (has_order && !obey(init, err)))
             return false;
-        if (watched[1].revents != 0)
+        if (!has_order)
             reap(init);
     }
     return true;
@@ -157,14 +157,13 @@ static void end_all_others(void)
         continue;
 }
 
-void init_main(const struct plan *plan, uid_t uid, gid_t gid, int channel)
+void init_main(const struct plan *plan, uid_t uid, gid_t gid, int channel, int loans)
 {
-    struct init init = { .channel = channel, .child_signals = -1, .status = -1 };
+    struct init init = { .channel = channel, .loans = loans, .child_signals = -1, .status = -1 };
     struct message last = { MESSAGE_FAILED, STATUS_OWN_FAILURE };
     struct error *err = &last.error;
-    if (detach(channel, err) && privileges_map_user(uid, gid, err) &&
-        privileges_forget_launcher(err) && build(plan, channel, err) && confine(plan, err) &&
-        start_command(&init, err) && supervise(&init, err))
+    if (detach(&init, err) && confine_enter(plan, uid, gid, err) && build(plan, channel, err) &&
+        confine_lock(plan, err) && start_command(&init, plan, err) && supervise(&init, err))
         last = (struct message){ MESSAGE_ENDED, init.status };
     end_all_others();
     channel_send(channel, &last, NULL);

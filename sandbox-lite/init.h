@@ -5,4 +5,4 @@
 #include "sandbox-lite/plan.h"
 
 /* Call in a child that has new user and pid namespaces. `uid` and `gid` are the launcher's. */
-_Noreturn void init_main(const struct plan *plan, uid_t uid, gid_t gid, int channel);
+_Noreturn void init_main(const struct plan *plan, uid_t uid, gid_t gid, int channel, int loans);

@@ -90,6 +90,17 @@ static void add_home(struct plan *plan, const char *home, const char *real_home)
         plan_add(plan, (struct step){ STEP_SYMLINK, home, real_home, STEP_OPTIONAL });
 }
 
+bool layout_check_project(const struct layout *layout, struct error *err)
+{
+    AUTO(drop_memory) char *resolved = realpath(layout->home, NULL);
+    const char *real_home = resolved != NULL ? resolved : layout->home;
+    const char *objection = find_objection(layout->project, real_home);
+    if (objection != NULL)
+        return error_set(err, ERR_CONFIG, "will not run in %s: %s; change to a project's folder",
+                         layout->project, objection);
+    return true;
+}
+
 bool layout_plan(const struct layout *layout, struct plan *plan, struct error *err)
 {
     AUTO(drop_memory) char *home = must_copy(layout->home);
@@ -98,10 +109,6 @@ bool layout_plan(const struct layout *layout, struct plan *plan, struct error *e
     AUTO(drop_memory) char *resolved = realpath(home, NULL);
     const char *real_home = resolved != NULL ? resolved : home;
 
-    const char *objection = find_objection(layout->project, real_home);
-    if (objection != NULL)
-        return error_set(err, ERR_CONFIG, "will not run in %s: %s; change to a project's folder",
-                         layout->project, objection);
     add_system(plan, layout->is_root);
     add_home(plan, home, real_home);
     plan_add(plan, (struct step){ STEP_BIND, layout->project, layout->project, STEP_WRITABLE });

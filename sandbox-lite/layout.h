@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "sandbox-lite/notices.h"
 #include "sandbox-lite/plan.h"
 
 /* All are absolute. */
@@ -11,9 +12,17 @@ struct layout {
     const char *project; /* free of links */
     const char *cwd;     /* within the project */
     bool is_root;        /* then owning the system's files must not open them */
+    const char *keep; /* this project's folder in Postern's state; it exists unless `is_dry_run` */
+    const char *own_state, *own_config; /* Postern's folders, which no grant may open */
+    /* The user's grants, as rules/sandbox_settings.h describes them. Their paths may hold links. */
+    const struct strings *write, *read, *hide, *sockets, *devices;
+    bool is_dry_run; /* then planning must not prepare anything on the disk */
+    struct notices *notices;
 };
 
-/* Fails with an ERR_CONFIG for a project that would bring the home or the system with it.
- * The caller adds its own steps afterwards, then calls layout_finish(). */
+/* Fails with an ERR_CONFIG for a project that would bring the home or the system with it. */
+MUST_USE bool layout_check_project(const struct layout *layout, struct error *err);
+
+/* The caller adds its own steps afterwards, then calls layout_finish(). */
 MUST_USE bool layout_plan(const struct layout *layout, struct plan *plan, struct error *err);
 void layout_finish(struct plan *plan);

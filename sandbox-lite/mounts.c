@@ -13,6 +13,7 @@
 
 #include "base/files.h"
 #include "base/memory.h"
+#include "sandbox-lite/blocker.h"
 #include "sandbox-lite/hide.h"
 #include "sandbox-lite/tree.h"
 
@@ -28,6 +29,7 @@ struct builder {
     int root;
     dev_t *own_devices; /* the tmpfs mounts made here, where alone anything may be created */
     size_t own_device_count;
+    bool may_intrude; /* the current step may create in the host's folders too */
 };
 
 static void builder_free(struct builder *builder)
@@ -84,7 +86,7 @@ static bool make_way(const struct builder *builder, const char *path) // NOLINT(
         if (builder->own_devices[i] == status.st_dev)
             return true;
     errno = ENOENT;
-    return false;
+    return builder->may_intrude;
 }
 
 /* Sees to it that something is at `path`. `mode` says what to make. */
@@ -139,6 +141,17 @@ static int new_file(const struct builder *builder, const struct step *step)
     return tree_copy(builder->workshop, name, 0, attributes_of(step));
 }
 
+static bool link_over(const struct builder *builder, const struct step *step)
+{
+    char name[32];
+    snprintf(name, sizeof name, "%td", step - builder->plan->steps);
+    if (symlinkat(step->source, builder->workshop, name) != 0)
+        return false;
+    AUTO(drop_fd) int link = -1;
+    link = tree_copy(builder->workshop, name, AT_SYMLINK_NOFOLLOW, attributes_of(step));
+    return link >= 0 && tree_attach(link, AT_FDCWD, step->target);
+}
+
 static bool make_link(const struct builder *builder, const struct step *step)
 {
     return make_way(builder, step->target) && (symlink(step->source, step->target) == 0 ||
@@ -152,6 +165,7 @@ static bool run_step(struct builder *builder, const struct step *step, int sourc
     static const char *const pts_options[] = { "ptmxmode", "0666", "mode", "0620", NULL };
     struct mount_attr read_only = { .attr_set = MOUNT_ATTR_RDONLY };
 
+    builder->may_intrude = (step->flags & STEP_INTRUDES) != 0;
     switch (step->kind) {
     case STEP_BIND:
         return source < 0 || place(builder, source, step);
@@ -168,6 +182,8 @@ static bool run_step(struct builder *builder, const struct step *step, int sourc
         return make_link(builder, step);
     case STEP_FILE:
         return place(builder, new_file(builder, step), step);
+    case STEP_LINK_OVER:
+        return link_over(builder, step);
     case STEP_HIDE:
         return hide_path(builder->workshop, step->target);
     case STEP_HIDE_PRIVATE:
@@ -189,9 +205,7 @@ static bool explain(const struct step *step, struct error *err)
                          "trust it; create it first",
                          step->target);
     if (errno == EPERM && step->kind == STEP_PROC)
-        return error_set(err, ERR_SYSTEM,
-                         "cannot mount /proc in the sandbox, because parts of the host's are "
-                         "masked; in Docker, add --security-opt systempaths=unconfined");
+        return blocker_explain(STAGE_PROC, err);
     return error_system(err, "cannot set up %s in the sandbox", step->target);
 }
 
@@ -203,7 +217,7 @@ static bool copy_sources(struct builder *builder, struct error *err)
             continue;
         builder->sources[i] = tree_copy(AT_FDCWD, step->source, 0, attributes_of(step));
         if (builder->sources[i] < 0 && errno == ENOSYS)
-            return error_system(err, "the sandbox needs the mount calls of Linux 5.12 or later");
+            return blocker_explain(STAGE_MOUNTS, err);
         if (builder->sources[i] < 0 && !((step->flags & STEP_OPTIONAL) && means_missing(errno)))
             return error_system(err, "cannot bring %s into the sandbox", step->source);
     }
@@ -234,7 +248,7 @@ static bool build(struct builder *builder, int *late_file, struct error *err)
     const struct plan *plan = builder->plan;
     /* Otherwise what the host mounts later would appear inside, and writable. */
     if (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) != 0)
-        return error_system(err, "cannot separate the sandbox's mounts from the host's");
+        return blocker_explain(STAGE_MOUNTS, err);
     if (!copy_sources(builder, err))
         return false;
     if (!enter_new_root(builder, late_file))

@@ -11,6 +11,7 @@
 #include "base/address.h"
 #include "base/files.h"
 #include "sandbox-lite/addresses.h"
+#include "sandbox-lite/blocker.h"
 #include "sandbox-lite/capture.h"
 #include "sandbox-lite/netlink.h"
 
@@ -110,12 +111,12 @@ static bool open_capture(int routing, bool has_ipv6, struct listeners *out, stru
             add_listener(out, LISTENER_CAPTURE, SOCK_STREAM, SANDBOX_IPV6, PORT_GATEWAY, err));
 }
 
-bool network_build(struct listeners *out, struct error *err)
+bool network_build(UNUSED const struct ports *host_ports, struct listeners *out, struct error *err)
 {
     AUTO(drop_fd) int routing = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE);
     if (routing < 0 || !raise_loopback(routing) ||
         !add_address(routing, AF_INET, SANDBOX_IPV4, SANDBOX_IPV4_BITS))
-        return error_system(err, "cannot bring up the sandbox's loopback interface");
+        return blocker_explain(STAGE_NETWORK, err);
     /* With an IPv4 address alone, getaddrinfo()'s AI_ADDRCONFIG would leave ::1 out. */
     bool has_ipv6 = add_address(routing, AF_INET6, SANDBOX_IPV6, 128);
 

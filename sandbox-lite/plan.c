@@ -50,17 +50,12 @@ const struct step *plan_find(const struct plan *plan, enum step_kind kind, const
 static const char *step_name(const struct step *step)
 {
     static const char *const names[] = {
-        [STEP_BIND] = "read",
-        [STEP_TMPFS] = "tmpfs",
-        [STEP_PROC] = "proc",
-        [STEP_DEVPTS] = "devpts",
-        [STEP_FOLDER] = "folder",
-        [STEP_SYMLINK] = "symlink",
-        [STEP_FILE] = "file",
-        [STEP_HIDE] = "hide",
-        [STEP_HIDE_PRIVATE] = "hide-private",
-        [STEP_PIN] = "protect",
-        [STEP_REMOUNT_RO] = "remount-ro",
+        [STEP_BIND] = "read",     [STEP_TMPFS] = "tmpfs",
+        [STEP_PROC] = "proc",     [STEP_DEVPTS] = "devpts",
+        [STEP_FOLDER] = "folder", [STEP_SYMLINK] = "symlink",
+        [STEP_FILE] = "file",     [STEP_LINK_OVER] = "link-over",
+        [STEP_HIDE] = "hide",     [STEP_HIDE_PRIVATE] = "hide-private",
+        [STEP_PIN] = "protect",   [STEP_REMOUNT_RO] = "remount-ro",
     };
     if (step->flags & STEP_DEVICES)
         return "device";
@@ -78,10 +73,15 @@ void plan_describe(const struct plan *plan, struct buffer *out)
         buffer_format(out, "%-12s ", step_name(step));
         text_add_printable(out, slice_of(step->target));
         if (step->source != NULL && strcmp(step->source, step->target) != 0) {
-            buffer_add_text(out, step->kind == STEP_SYMLINK ? " -> " : " from ");
+            buffer_add_text(out, step->kind != STEP_BIND ? " -> " : " from ");
             text_add_printable(out, slice_of(step->source));
         }
         buffer_add_text(out, step->flags & STEP_OPTIONAL ? " (optional)\n" : "\n");
+    }
+    for (size_t i = 0; i < plan->forbidden.count; i++) {
+        buffer_format(out, "%-12s ", "keep-absent");
+        text_add_printable(out, slice_of(plan->forbidden.items[i]));
+        buffer_add_text(out, "\n");
     }
     buffer_format(out, "%-12s ", "start-in");
     text_add_printable(out, slice_of(plan->cwd));
@@ -96,6 +96,11 @@ void plan_free(struct plan *plan)
         free((void *)plan->steps[i].data.ptr);
     }
     free(plan->steps);
+    strings_free(&plan->forbidden);
+    strings_free(&plan->variables);
     free(plan->cwd);
+    free(plan->host_ports.items);
+    free(plan->guise.hostname);
+    buffer_free(&plan->guise.seccomp);
     *plan = (struct plan){ 0 };
 }

@@ -3,7 +3,9 @@
 
 #include <sys/types.h>
 
+#include "base/address.h"
 #include "base/buffer.h"
+#include "base/strings.h"
 
 /* Steps run in order, on a root that starts empty. Missing mount points are made, but only on the
  * sandbox's own tmpfs mounts: never in a folder of the host's. */
@@ -15,6 +17,7 @@ enum step_kind {
     STEP_FOLDER,       /* an empty folder, unless there is one */
     STEP_SYMLINK,      /* a link to `source` */
     STEP_FILE,         /* a file that holds `data`; it covers a link instead of following it */
+    STEP_LINK_OVER,    /* mounts a link to `source` over the file that is there */
     STEP_HIDE,         /* covers what is there with an empty, read-only file or folder */
     STEP_HIDE_PRIVATE, /* in a folder that the user owns, hides all that others cannot read */
     STEP_PIN,          /* mounts what is there, even a link, on itself: it cannot be replaced */
@@ -27,6 +30,7 @@ enum step_flag {
     STEP_OPTIONAL = 1 << 2, /* skipped if a bind's source, or another step's place, is missing */
     STEP_LATE = 1 << 3,     /* a file whose bytes come with sandbox_start(); all share them */
     STEP_DISOWNED = 1 << 4, /* a read-only bind in which root owns nothing, where the host can */
+    STEP_INTRUDES = 1 << 5, /* its mount point may be made in a writable folder of the host's */
 };
 
 struct step {
@@ -38,11 +42,31 @@ struct step {
     struct slice data;
 };
 
+/* 0 means none. */
+struct limits {
+    uint64_t memory, pids, timeout_ms;
+};
+
+/* What bubblewrap's options can change about the command's surroundings. */
+struct guise {
+    bool has_uid, has_gid;
+    uid_t uid;
+    gid_t gid;
+    char *hostname;        /* NULL keeps the host's */
+    struct buffer seccomp; /* one more BPF program for the command, or empty */
+};
+
 /* Starts zeroed, and owns all that it points to. */
 struct plan {
     struct step *steps;
     size_t step_count;
-    char *cwd; /* where the command starts */
+    struct strings forbidden; /* host paths that are absent, and are removed if they appear */
+    struct strings variables; /* NAME=VALUE, to set for the command because of these files */
+    char *cwd;                /* where the command starts */
+    struct ports host_ports;  /* of the host's loopback, to listen for inside */
+    struct limits limits;
+    struct guise guise;
+    bool allows_nesting; /* user namespaces inside, and so no Landlock */
 };
 
 /* Copies the step's text and data. */

@@ -11,6 +11,7 @@
 
 #include "base/files.h"
 #include "base/memory.h"
+#include "sandbox-lite/blocker.h"
 
 #define INIT_NAME "postern-init"
 
@@ -27,9 +28,7 @@ bool privileges_map_user(uid_t uid, gid_t gid, struct error *err)
     return (write_setting("/proc/self/uid_map", users) &&
             write_setting("/proc/self/setgroups", "deny") &&
             write_setting("/proc/self/gid_map", groups)) ||
-           error_system(err,
-                        "cannot use the sandbox's user namespace, which a security module may "
-                        "forbid (see the sysctl kernel.apparmor_restrict_unprivileged_userns)");
+           blocker_explain(STAGE_ID_MAP, err);
 }
 
 /* Fields 48 to 51 of /proc/PID/stat, in proc(5). */

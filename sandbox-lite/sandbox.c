@@ -12,6 +12,7 @@
 
 #include "base/files.h"
 #include "base/memory.h"
+#include "sandbox-lite/blocker.h"
 #include "sandbox-lite/channel.h"
 #include "sandbox-lite/disown.h"
 #include "sandbox-lite/init.h"
@@ -21,7 +22,7 @@
 struct sandbox {
     pid_t init;
     bool has_ended; /* init has said that it is the last process inside, and is exiting */
-    int channel;
+    int channel, loans;
     int signals;
     int late_file;
 };
@@ -43,16 +44,6 @@ bool sandbox_check_stdio(struct error *err)
     return true;
 }
 
-static void explain_clone_failure(struct error *err)
-{
-    if (errno == EPERM || errno == EACCES || errno == ENOSPC)
-        error_system(err,
-                     "cannot make a user namespace (see the sysctls user.max_user_namespaces "
-                     "and kernel.unprivileged_userns_clone, and a container's seccomp filter)");
-    else
-        error_system(err, "cannot start the sandbox");
-}
-
 /* In a virtual machine the scheduler often queues a new child behind its parent, although another
  * core is idle. Init gets its full choice of cores back at once, and the command inherits that. */
 static void move_to_another_core(pid_t init)
@@ -67,23 +58,30 @@ static void move_to_another_core(pid_t init)
         sched_setaffinity(init, sizeof allowed, &allowed);
 }
 
-struct sandbox *sandbox_new(const struct plan *plan, struct error *err)
+static bool open_channel(int *ours, int *theirs, struct error *err)
 {
     int ends[2];
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0) {
-        error_system(err, "cannot start the sandbox");
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
+        return error_system(err, "cannot start the sandbox");
+    *ours = ends[0];
+    *theirs = ends[1];
+    return true;
+}
+
+struct sandbox *sandbox_new(const struct plan *plan, UNUSED struct notices *notices,
+                            struct error *err)
+{
+    AUTO(drop_fd) int ours = -1, theirs = -1, our_loans = -1, their_loans = -1;
+    if (!open_channel(&ours, &theirs, err) || !open_channel(&our_loans, &their_loans, err))
         return NULL;
-    }
-    AUTO(drop_fd) int ours = ends[0];
-    AUTO(drop_fd) int theirs = ends[1];
     uid_t uid = geteuid();
     gid_t gid = getegid();
     /* The bare system call acts like fork(); the C library's clone() wants a new stack. */
     pid_t init = (pid_t)syscall(SYS_clone, CLONE_NEWUSER | CLONE_NEWPID | SIGCHLD, 0L, 0L, 0L, 0L);
     if (init == 0)
-        init_main(plan, uid, gid, theirs);
+        init_main(plan, uid, gid, theirs, their_loans);
     if (init < 0) {
-        explain_clone_failure(err);
+        blocker_explain(STAGE_USER_NAMESPACE, err);
         return NULL;
     }
     signal(SIGCHLD, SIG_DFL); /* were it ignored, init's pid could be reused while we hold it */
@@ -92,8 +90,11 @@ struct sandbox *sandbox_new(const struct plan *plan, struct error *err)
     disown_send_sources(plan, ours);
 
     struct sandbox *sandbox = must_alloc(sizeof *sandbox);
-    *sandbox =
-        (struct sandbox){ .init = init, .channel = take_fd(&ours), .signals = -1, .late_file = -1 };
+    *sandbox = (struct sandbox){ .init = init,
+                                 .channel = take_fd(&ours),
+                                 .loans = take_fd(&our_loans),
+                                 .signals = -1,
+                                 .late_file = -1 };
     return sandbox;
 }
 
@@ -167,14 +168,34 @@ int sandbox_wait(struct sandbox *sandbox, struct error *err)
     }
 }
 
+int sandbox_borrow(struct sandbox *sandbox, enum loan loan)
+{
+    return loan_ask(sandbox->loans, loan);
+}
+
+void sandbox_kill(struct sandbox *sandbox)
+{
+    /* The kernel kills the rest with init, which stays ours to reap until sandbox_free(). */
+    kill(sandbox->init, SIGKILL);
+}
+
+void sandbox_end(struct sandbox *sandbox)
+{
+    if (sandbox == NULL || sandbox->has_ended)
+        return;
+    sandbox_kill(sandbox);
+    waitid(P_PID, (id_t)sandbox->init, &(siginfo_t){ 0 }, WEXITED | WNOWAIT);
+    sandbox->has_ended = true;
+}
+
 void sandbox_free(struct sandbox *sandbox)
 {
     if (sandbox == NULL)
         return;
-    /* The kernel kills the rest with init, and lets us reap it only when they are gone. */
-    kill(sandbox->init, SIGKILL);
-    waitpid(sandbox->init, NULL, sandbox->has_ended ? WNOHANG : 0);
+    sandbox_end(sandbox);
+    waitpid(sandbox->init, NULL, WNOHANG);
     drop_fd(&sandbox->channel);
+    drop_fd(&sandbox->loans);
     drop_fd(&sandbox->signals);
     drop_fd(&sandbox->late_file);
     free(sandbox);

@@ -5,6 +5,8 @@
 
 #include "base/error.h"
 #include "sandbox-lite/listeners.h"
+#include "sandbox-lite/loan.h"
+#include "sandbox-lite/notices.h"
 #include "sandbox-lite/plan.h"
 #include "sandbox-lite/status.h"
 
@@ -17,7 +19,7 @@ MUST_USE bool sandbox_check_stdio(struct error *err);
 /* Starts init, which builds the sandbox while the caller goes on. Init is a copy of this process,
  * so call it before any thread starts or any secret is read. The command gets the signal settings
  * and limits that this process has now. */
-struct sandbox *sandbox_new(const struct plan *plan, struct error *err);
+struct sandbox *sandbox_new(const struct plan *plan, struct notices *notices, struct error *err);
 
 /* Waits until it is built. The caller owns the sockets. */
 MUST_USE bool sandbox_await(struct sandbox *sandbox, struct listeners *out, struct error *err);
@@ -26,6 +28,9 @@ struct launch {
     char *const *arguments;   /* at least one, then NULL */
     char *const *environment; /* NAME=VALUE, then NULL */
     struct slice late_data;   /* for the plan's STEP_LATE files */
+    /* Called before this process suspends itself, as on Ctrl-Z, and again when it goes on. */
+    void (*on_suspension)(void *context, bool begins);
+    void *context;
 };
 
 /* The signals that sandbox_wait() relays are blocked from here on. Other threads must block them.
@@ -37,5 +42,12 @@ MUST_USE bool sandbox_start(struct sandbox *sandbox, const struct launch *launch
  * exit with, and sets `err` when that is not the command's own. */
 int sandbox_wait(struct sandbox *sandbox, struct error *err);
 
-/* Kills whatever still runs. */
+/* These two are safe from any thread, from sandbox_await() until sandbox_free(). */
+int sandbox_borrow(struct sandbox *sandbox, enum loan loan);
+void sandbox_kill(struct sandbox *sandbox);
+
+/* Returns once all inside is dead. Safe twice, and on NULL. */
+void sandbox_end(struct sandbox *sandbox);
+
+/* Ends it first. */
 void sandbox_free(struct sandbox *sandbox);

@@ -65,9 +65,16 @@ static void set(struct environment *environment, const char *name, const char *v
     strings_add(&environment->entries, entry);
 }
 
-void environment_build(struct environment *out, const struct policy *policy,
-                       const struct secrets *secrets, const char *bundle, const char *project)
+void environment_build(struct environment *out, const struct environment_source *source,
+                       const struct policy *policy, const struct secrets *secrets,
+                       const struct plan *plan)
 {
+    const char *bundle = source->bundle, *project = plan->cwd;
+    for (size_t i = 0; i < plan->variables.count; i++) {
+        const char *entry = plan->variables.items[i];
+        AUTO(drop_memory) char *name = must_copy_slice(name_of(entry));
+        set(out, name, entry + strlen(name) + 1);
+    }
     for (size_t i = 0; i < policy_credential_count(policy); i++) {
         const struct credential *credential = policy_credential(policy, i);
         if (credential->variable == NULL)
@@ -78,7 +85,7 @@ void environment_build(struct environment *out, const struct policy *policy,
     for (const char *const *name = trust_variables; *name != NULL; name++)
         set(out, *name, bundle);
 
-    for (char *const *entry = environ; *entry != NULL; entry++) {
+    for (char *const *entry = source->inherited; *entry != NULL; entry++) {
         struct slice name = name_of(*entry);
         if (is_set(out, name) || secrets_find_in(secrets, name) != NULL)
             continue;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "gateway/credentials/secrets.h"
+#include "sandbox-lite/plan.h"
 
 /* Starts zeroed. */
 struct environment {
@@ -10,9 +11,16 @@ struct environment {
     struct strings set;      /* the entries that are Postern's */
 };
 
-/* `bundle` is the trust bundle's path, and `project` is the one folder of the user's inside. */
-void environment_build(struct environment *out, const struct policy *policy,
-                       const struct secrets *secrets, const char *bundle, const char *project);
+struct environment_source {
+    char *const *inherited; /* NAME=VALUE, then NULL */
+    /* Without this, only the policy's secrets and the host's proxy settings are withheld. */
+    bool is_sifted;
+    const char *bundle; /* the trust bundle's path inside */
+};
+
+void environment_build(struct environment *out, const struct environment_source *source,
+                       const struct policy *policy, const struct secrets *secrets,
+                       const struct plan *plan);
 
 /* For a kernel that cannot capture: points clients at the proxy inside the sandbox. */
 void environment_add_proxy(struct environment *environment);

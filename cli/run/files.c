@@ -2,36 +2,9 @@
 
 #include <unistd.h>
 
+#include "base/files.h"
 #include "base/memory.h"
-#include "ca/trust.h"
-#include "sandbox-lite/cover.h"
-#include "sandbox-lite/layout.h"
-
-static void add_bundles(struct run_files *files)
-{
-    trust_find_bundles(&files->bundles);
-    if (files->bundles.count == 0)
-        strings_add(&files->bundles, "/run/postern/ca-bundle.pem");
-    for (size_t i = 0; i < files->bundles.count; i++)
-        plan_add(&files->plan,
-                 (struct step){ STEP_FILE, files->bundles.items[i], .flags = STEP_LATE });
-}
-
-/* Hiding comes last, since it may cover what the other steps act on. */
-static void cover_own_files(struct plan *plan, const struct places *places,
-                            const struct policy *policy)
-{
-    const struct strings *trusted[] = { policy_files(policy), &policy_network(policy)->ca_files };
-    for (size_t list = 0; list < COUNT(trusted); list++)
-        for (size_t i = 0; i < trusted[list]->count; i++)
-            cover_read_only(plan, trusted[list]->items[i]);
-
-    for (size_t i = 0; i < policy_credential_count(policy); i++)
-        if (policy_credential(policy, i)->source == SOURCE_FILE)
-            cover_hide(plan, policy_credential(policy, i)->from);
-    cover_hide(plan, places->config);
-    cover_hide(plan, places->state);
-}
+#include "cli/run/own_files.h"
 
 static bool check_apart(const char *project, const char *own_folder, struct error *err)
 {
@@ -43,22 +16,95 @@ static bool check_apart(const char *project, const char *own_folder, struct erro
                      project);
 }
 
-bool run_files_plan(const struct places *places, const struct policy *policy, struct run_files *out,
-                    struct error *err)
+static bool open_keep(struct run_files *files, const struct places *places, bool is_dry_run,
+                      struct error *err)
 {
-    const struct layout layout = { places->home, places->project, places->cwd, geteuid() == 0 };
-    if (!layout_plan(&layout, &out->plan, err) ||
-        !check_apart(places->project, places->config, err) ||
-        !check_apart(places->project, places->state, err))
+    AUTO(drop_memory) char *name = places_name_for(git_identity(files->git));
+    files->keep = must_format("%s/projects/%s", places->state, name);
+    AUTO(drop_memory) char *memo = must_format("%s/memo", files->keep);
+    return (is_dry_run || (places_make_state(places, err) && folder_make(files->keep, err))) &&
+           notices_load(&files->notices, memo, err);
+}
+
+static void plan_settings(struct plan *plan, const struct sandbox_settings *settings)
+{
+    plan->limits = (struct limits){ settings->memory, settings->pids, settings->timeout_ms };
+    plan->allows_nesting = settings->nested;
+    for (size_t i = 0; i < settings->host_ports.count; i++)
+        *APPEND(plan->host_ports.items, plan->host_ports.count) = settings->host_ports.items[i];
+}
+
+/* All that can be seen comes first, since a cover must know every way to what it covers. */
+static bool plan_mounts(struct run_files *files, const struct places *places,
+                        const struct policy *policy, struct error *err)
+{
+    const struct layout *layout = &files->layout;
+    struct plan *plan = &files->plan;
+    if (!layout_plan(layout, plan, err) || !git_plan_binds(files->git, layout, plan, err) ||
+        (files->project = project_survey(layout, err)) == NULL)
         return false;
-    add_bundles(out);
-    cover_own_files(&out->plan, places, policy);
-    layout_finish(&out->plan);
+    own_files_add_bundles(plan, &files->bundles);
+    if (!git_plan_covers(files->git, layout, project_work_trees(files->project), plan, err) ||
+        !project_plan_covers(files->project, layout, files->git, plan, err))
+        return false;
+    own_files_cover(plan, places, policy);
+    layout_finish(plan);
     return true;
+}
+
+bool run_files_plan(struct run_files *files, const struct places *places,
+                    const struct policy *policy, bool is_dry_run, struct error *err)
+{
+    const struct sandbox_settings *settings = policy_sandbox(policy);
+    files->notices.is_quiet = settings->quiet;
+    files->layout = (struct layout){
+        .home = places->home,
+        .project = places->project,
+        .cwd = places->cwd,
+        .is_root = geteuid() == 0,
+        .own_state = places->state,
+        .own_config = places->config,
+        .write = &settings->write,
+        .read = &settings->read,
+        .hide = &settings->hide,
+        .sockets = &settings->sockets,
+        .devices = &settings->devices,
+        .is_dry_run = is_dry_run,
+        .notices = &files->notices,
+    };
+    if (!layout_check_project(&files->layout, err) ||
+        !check_apart(places->project, places->config, err) ||
+        !check_apart(places->project, places->state, err) ||
+        (files->git = git_open(places->project, err)) == NULL ||
+        !open_keep(files, places, is_dry_run, err))
+        return false;
+    files->layout.keep = files->keep;
+    plan_settings(&files->plan, settings);
+    return plan_mounts(files, places, policy, err);
+}
+
+bool run_files_on_built(void *context, struct sandbox *sandbox, struct error *err)
+{
+    struct run_files *files = context;
+    return git_attach(files->git, sandbox, err) &&
+           (files->watch = watch_start(sandbox, &files->plan, err)) != NULL;
+}
+
+bool run_files_on_ended(void *context, struct error *err)
+{
+    struct run_files *files = context;
+    bool was_sound = watch_finish(TAKE(files->watch), &files->notices, err);
+    git_finish(files->git, &files->notices);
+    project_finish(files->project, &files->notices);
+    return was_sound;
 }
 
 void run_files_free(struct run_files *files)
 {
+    project_free(files->project);
+    git_free(files->git);
+    free(files->keep);
+    notices_free(&files->notices);
     plan_free(&files->plan);
     strings_free(&files->bundles);
 }

@@ -1,16 +1,29 @@
-/* files.h - plans the files of a run: the usual layout, and what Postern itself adds and covers. */
+/* files.h - the files of a run: plans them, watches them, and says what became of them. */
 #pragma once
 
 #include "cli/places.h"
 #include "rules/policy.h"
-#include "sandbox-lite/plan.h"
+#include "sandbox-lite/project/project.h"
+#include "sandbox-lite/watch.h"
 
+/* Starts zeroed. */
 struct run_files {
     struct plan plan;
     struct strings bundles; /* where the trust bundle appears; never empty, the usual path first */
+    struct notices notices;
+    char *keep; /* this project's folder in Postern's state */
+    struct layout layout;
+    struct git *git;
+    struct project *project;
+    struct watch *watch;
 };
 
-/* The plan's late files are the trust bundle. */
-MUST_USE bool run_files_plan(const struct places *places, const struct policy *policy,
-                             struct run_files *out, struct error *err);
+/* A dry run changes nothing on the disk. */
+MUST_USE bool run_files_plan(struct run_files *files, const struct places *places,
+                             const struct policy *policy, bool is_dry_run, struct error *err);
+
+/* For a session; `context` is the struct run_files. */
+bool run_files_on_built(void *context, struct sandbox *sandbox, struct error *err);
+bool run_files_on_ended(void *context, struct error *err);
+
 void run_files_free(struct run_files *files);

@@ -16,18 +16,21 @@ void record_add_command(char *const *command, struct buffer *out)
     }
 }
 
-struct audit *record_open(const struct run_options *options, const struct places *places,
+struct audit *record_open(char *const *words, const struct places *places,
                           const struct policy *policy, struct error *err)
 {
     uint32_t number;
     CHECK(getrandom(&number, sizeof number, 0) == sizeof number);
     AUTO(drop_memory) char *random_name = must_format("%08" PRIx32, number);
-    AUTO(buffer_free) struct buffer command = { 0 };
-    record_add_command(options->command, &command);
+    AUTO(buffer_free) struct buffer command = { 0 }, grants = { 0 };
+    record_add_command(words, &command);
+    policy_add_grants(policy, &grants);
+    const char *name = policy_sandbox(policy)->name;
     const struct audit_run run = {
-        .name = options->name != NULL ? options->name : random_name,
+        .name = name != NULL ? name : random_name,
         .project = places->project,
         .command = buffer_text(&command),
+        .grants = buffer_text(&grants),
     };
     return hosting_open_log(places, policy, run, err);
 }

@@ -1,12 +1,13 @@
 /* record.h - what the audit log stores once about a run. */
 #pragma once
 
-#include "cli/run/options.h"
+#include "cli/places.h"
 #include "gateway/audit/writer.h"
+#include "rules/policy.h"
 
 /* Adds the command as a shell would take it. */
 void record_add_command(char *const *command, struct buffer *out);
 
 /* The writer for this run's records, or NULL. */
-struct audit *record_open(const struct run_options *options, const struct places *places,
+struct audit *record_open(char *const *words, const struct places *places,
                           const struct policy *policy, struct error *err);

@@ -1,0 +1,174 @@
+#include "cli/run/session.h"
+
+#include <stdio.h>
+
+#include "base/text.h"
+#include "ca/trust.h"
+#include "cli/hosting.h"
+#include "cli/run/record.h"
+#include "cli/run/summary.h"
+#include "gateway/gateway.h"
+
+/* Starts zeroed but for the session, and is filled in from top to bottom. */
+struct run {
+    const struct session *session;
+    struct sandbox *sandbox;
+    struct secrets *secrets;
+    struct environment environment;
+    struct authority *authority;
+    struct buffer bundle;
+    struct audit *audit;
+    struct gateway *gateway;
+    bool is_built;
+};
+
+static void run_free(struct run *run)
+{
+    buffer_free(&run->bundle);
+    authority_free(run->authority);
+    environment_free(&run->environment);
+    secrets_free(run->secrets);
+}
+
+static bool check_free_of_secrets(const struct run *run, const char *word, struct error *err)
+{
+    const struct credential *found = secrets_find_in(run->secrets, slice_of(word));
+    if (found == NULL)
+        return true;
+    const char *variable = found->variable != NULL ? found->variable : "VARIABLE";
+    return error_set(err, ERR_CONFIG,
+                     "the command line holds the real secret of %s, probably because your shell "
+                     "expanded \"$%s\" before Postern started; leave that to a shell in the "
+                     "sandbox, with single quotes: sh -c '... \"$%s\" ...'",
+                     found->name, variable, variable);
+}
+
+static bool load_secrets(struct run *run, struct error *err)
+{
+    const struct session *session = run->session;
+    run->secrets = secrets_load(session->policy, err);
+    if (run->secrets == NULL ||
+        !check_free_of_secrets(run, policy_sandbox(session->policy)->name, err))
+        return false;
+    for (char *const *word = session->command; *word != NULL; word++)
+        if (!check_free_of_secrets(run, *word, err))
+            return false;
+    environment_build(&run->environment, &session->environment, session->policy, run->secrets,
+                      session->plan);
+    return true;
+}
+
+int session_describe(const struct session *session)
+{
+    AUTO(run_free) struct run run = { session };
+    struct error err = { 0 };
+    if (!load_secrets(&run, &err)) {
+        report("%s", err.text);
+        return STATUS_OWN_FAILURE;
+    }
+    AUTO(buffer_free) struct buffer command = { 0 }, text = { 0 };
+    plan_describe(session->plan, &text);
+    environment_describe(&run.environment, &text);
+    record_add_command(session->command, &command);
+    buffer_format(&text, "%-12s ", "run");
+    text_add_printable(&text, buffer_bytes(&command));
+    notices_print(session->notices);
+    puts(buffer_text(&text));
+    return 0;
+}
+
+static bool make_gateway(struct run *run, struct error *err)
+{
+    const struct strings *ca_files = &policy_network(run->session->policy)->ca_files;
+    if ((run->authority = authority_new(err)) == NULL ||
+        !trust_add_bundle(run->authority, ca_files, &run->bundle, err) ||
+        (run->audit = record_open(run->session->command, run->session->places, run->session->policy,
+                                  err)) == NULL)
+        return false;
+    run->gateway = gateway_new(&(struct gateway_config){ .policy = run->session->policy,
+                                                         .secrets = run->secrets,
+                                                         .authority = run->authority,
+                                                         .audit = run->audit,
+                                                         .workers = 1 });
+    return true;
+}
+
+static bool open_doors(struct run *run, struct error *err)
+{
+    static const enum door doors[] = {
+        [LISTENER_CAPTURE] = DOOR_CAPTURE,
+        [LISTENER_DNS] = DOOR_DNS,
+        [LISTENER_PROXY] = DOOR_PROXY,
+    };
+    struct listeners listeners;
+    if (!sandbox_await(run->sandbox, &listeners, err))
+        return false;
+    for (size_t i = 0; i < listeners.count; i++)
+        gateway_add_door(run->gateway, doors[listeners.kinds[i]], listeners.fds[i]);
+    if (listeners.capture_errno != 0) {
+        environment_add_proxy(&run->environment);
+        report("this kernel gives the sandbox no nftables (%s), so only programs that obey "
+               "HTTPS_PROXY will have a network; load the modules nf_tables, nft_chain_nat and "
+               "nft_nat to change that",
+               strerror(listeners.capture_errno));
+    }
+    return gateway_start(run->gateway, err);
+}
+
+/* Init is cloned before any secret is read, and builds the sandbox while the gateway is made. */
+static int launch(struct run *run, struct error *err)
+{
+    const struct session *session = run->session;
+    if (!places_make_state(session->places, err) ||
+        (run->sandbox = sandbox_new(session->plan, session->notices, err)) == NULL)
+        return STATUS_OWN_FAILURE;
+    hosting_equip_process(); /* only now, so that the command inherits none of it */
+    if (!load_secrets(run, err) || !make_gateway(run, err) || !open_doors(run, err))
+        return STATUS_OWN_FAILURE;
+    run->is_built = true;
+    if ((session->on_built != NULL && !session->on_built(session->context, run->sandbox, err)) ||
+        !notices_save(session->notices, err))
+        return STATUS_OWN_FAILURE;
+    notices_print(session->notices);
+
+    const struct launch launch = { session->command, run->environment.entries.items,
+                                   buffer_bytes(&run->bundle) };
+    if (!sandbox_start(run->sandbox, &launch, err))
+        return STATUS_OWN_FAILURE;
+    buffer_free(&run->bundle);
+    return sandbox_wait(run->sandbox, err);
+}
+
+/* Ends whatever was started, the command first. */
+static bool finish(struct run *run, struct error *err)
+{
+    const struct session *session = run->session;
+    sandbox_end(run->sandbox);
+    if (run->is_built && session->on_ended != NULL)
+        session->on_ended(session->context, err);
+    if (run->gateway != NULL) {
+        gateway_stop(run->gateway);
+        if (!session->notices->is_quiet)
+            summary_report(gateway_denials(run->gateway), session->policy_file);
+        gateway_free(TAKE(run->gateway));
+    }
+    sandbox_free(TAKE(run->sandbox));
+    if (run->is_built)
+        notices_print(session->notices);
+    bool is_logged = audit_close(TAKE(run->audit), err);
+    return is_logged && (!run->is_built || notices_save(session->notices, err)) &&
+           err->kind == ERR_NONE;
+}
+
+int session_run(const struct session *session)
+{
+    AUTO(run_free) struct run run = { session };
+    struct error err = { 0 }, later = { 0 };
+    int status = launch(&run, &err);
+    if (err.kind != ERR_NONE)
+        report("%s", err.text);
+    if (finish(&run, &later))
+        return status;
+    report("%s", later.text);
+    return STATUS_OWN_FAILURE;
+}

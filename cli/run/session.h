@@ -1,0 +1,28 @@
+/* session.h - one command in a planned sandbox, with a gateway of its own in this process. */
+#pragma once
+
+#include "cli/places.h"
+#include "cli/run/environment.h"
+#include "sandbox-lite/notices.h"
+#include "sandbox-lite/sandbox.h"
+
+struct session {
+    const struct places *places;
+    const struct policy *policy;
+    const char *policy_file; /* as --policy gave it, or NULL */
+    const struct plan *plan; /* its late files are the trust bundle */
+    char *const *command;
+    struct environment_source environment;
+    struct notices *notices; /* printed before the command starts, and again after it */
+
+    /* Both may be NULL. If the first has been called, the second is, once all inside is dead. */
+    bool (*on_built)(void *context, struct sandbox *sandbox, struct error *err);
+    bool (*on_ended)(void *context, struct error *err);
+    void *context;
+};
+
+/* Each reports its own failures, and returns the status to exit with. */
+int session_run(const struct session *session);
+
+/* Prints what the command would be given. */
+int session_describe(const struct session *session);

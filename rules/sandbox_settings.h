@@ -1,0 +1,34 @@
+/* sandbox_settings.h - what the policy's `sandbox` keys, and the options of the same names, say. */
+#pragma once
+
+#include "base/address.h"
+#include "base/error.h"
+#include "base/strings.h"
+
+enum { SANDBOX_PORTS_MAX = 64, RUN_NAME_MAX = 64 };
+
+/* Starts zeroed. Lists add up; any other value replaces an earlier one. */
+struct sandbox_settings {
+    struct strings write, read, sockets; /* absolute */
+    struct strings hide;    /* absolute patterns, in which a backslash makes the next byte plain */
+    struct strings devices; /* absolute, or "gpu" */
+    struct strings env;     /* NAME, or NAME=VALUE */
+    struct ports publish, host_ports;
+    uint64_t memory, pids, timeout_ms; /* 0 for no limit */
+    bool nested, quiet;
+    char *name;
+};
+
+/* One value, and where it was given. */
+struct setting {
+    const char *key; /* as a policy file spells it */
+    const char *value;
+    const char *place;  /* FILE:LINE or an option, which starts any error */
+    const char *folder; /* where a relative path starts */
+    const char *home;
+};
+
+/* For every key but the two flags. */
+MUST_USE bool sandbox_settings_add(struct sandbox_settings *settings, const struct setting *setting,
+                                   struct error *err);
+void sandbox_settings_free(struct sandbox_settings *settings);

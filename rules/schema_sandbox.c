@@ -1,0 +1,47 @@
+/* schema_sandbox.c - the `sandbox` section of a policy file. */
+#include "rules/schema.h"
+
+static bool read_value(struct loader *loader, const struct node *node, void *target)
+{
+    if (!schema_expect(loader, node, NODE_TEXT, "one value, in quotes if it has a colon or a *"))
+        return false;
+    const struct setting setting = { loader->key, node->text, schema_place(loader, node),
+                                     loader->folder, loader->home };
+    return sandbox_settings_add(target, &setting, loader->err);
+}
+
+static bool read_nested(struct loader *loader, const struct node *node, void *target)
+{
+    return schema_read_flag(loader, node, &((struct sandbox_settings *)target)->nested);
+}
+
+static bool read_quiet(struct loader *loader, const struct node *node, void *target)
+{
+    return schema_read_flag(loader, node, &((struct sandbox_settings *)target)->quiet);
+}
+
+bool schema_read_sandbox(struct loader *loader, const struct node *node, UNUSED void *target)
+{
+    static const struct key_spec keys[] = {
+        { "write", read_value, EACH_ITEM },
+        { "read", read_value, EACH_ITEM },
+        { "hide", read_value, EACH_ITEM },
+        { "env", read_value, EACH_ITEM },
+        { "publish", read_value, EACH_ITEM },
+        { "host_ports", read_value, EACH_ITEM },
+        { "host_port", read_value, EACH_ITEM },
+        { "sockets", read_value, EACH_ITEM },
+        { "socket", read_value, EACH_ITEM },
+        { "devices", read_value, EACH_ITEM },
+        { "device", read_value, EACH_ITEM },
+        { "memory", read_value },
+        { "pids", read_value },
+        { "timeout", read_value },
+        { "name", read_value },
+        { "nested", read_nested },
+        { "quiet", read_quiet },
+        { 0 },
+    };
+    return schema_expect(loader, node, NODE_MAP, "{write: [../lib]}") &&
+           schema_read_map(loader, node, keys, &loader->policy->sandbox);
+}

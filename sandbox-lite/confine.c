@@ -1,28 +1,63 @@
 #include "sandbox-lite/confine.h"
 
+#include <fcntl.h>
 #include <sched.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/files.h"
 #include "sandbox-lite/blocker.h"
 #include "sandbox-lite/filter.h"
+#include "sandbox-lite/landlock.h"
 #include "sandbox-lite/privileges.h"
+#include "sandbox-lite/tree.h"
 
-bool confine_enter(UNUSED const struct plan *plan, uid_t uid, gid_t gid, struct error *err)
+bool confine_enter(const struct plan *plan, uid_t uid, gid_t gid, struct error *err)
 {
+    const struct guise *guise = &plan->guise;
+    const struct identity outside = { uid, gid };
+    const struct identity inside = { guise->has_uid ? guise->uid : uid,
+                                     guise->has_gid ? guise->gid : gid };
+    if (!privileges_map_user(inside, outside, err) || !privileges_forget_launcher(err))
+        return false;
     /* The other namespaces are made here, or the launcher's clone() would have to wait for them. */
-    return privileges_map_user(uid, gid, err) && privileges_forget_launcher(err) &&
-           (unshare(CLONE_NEWNS | CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS) == 0 ||
-            blocker_explain(STAGE_OTHER_NAMESPACES, err));
+    if (unshare(CLONE_NEWNS | CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS) != 0)
+        return blocker_explain(STAGE_OTHER_NAMESPACES, err);
+    return guise->hostname == NULL || sethostname(guise->hostname, strlen(guise->hostname)) == 0 ||
+           error_system(err, "cannot name the sandbox %s", guise->hostname);
+}
+
+/* A nested namespace may mount a /proc only if it can see one with nothing covered. The covers stop
+ * nobody but the host's root, who owns the kernel's settings and could change them through any
+ * fresh /proc. So that user keeps the covers, and gets no other. */
+static bool uncover_proc(const struct plan *plan, struct error *err)
+{
+    static const char *const no_options[] = { NULL };
+    struct stat status;
+    if (plan_find(plan, STEP_PROC, "/proc") == NULL)
+        return true;
+    if (stat("/proc", &status) != 0)
+        return error_system(err, "cannot find the sandbox's /proc");
+    if (status.st_uid == geteuid())
+        return true;
+    AUTO(drop_fd)
+    int proc =
+        tree_new("proc", no_options, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC);
+    return (proc >= 0 && tree_attach(proc, AT_FDCWD, "/proc")) || blocker_explain(STAGE_PROC, err);
 }
 
 bool confine_lock(const struct plan *plan, struct error *err)
 {
-    if (!privileges_drop(err) || !filter_load(err))
+    if ((plan->allows_nesting && !uncover_proc(plan, err)) ||
+        !privileges_drop(plan->allows_nesting, err) || !filter_load(plan->allows_nesting, err))
         return false;
     return chdir(plan->cwd) == 0 || error_system(err, "cannot enter %s in the sandbox", plan->cwd);
 }
 
-bool confine_command(UNUSED const struct plan *plan)
+bool confine_command(const struct plan *plan)
 {
-    return true;
+    /* Landlock forbids all mounting. The caller's filter comes last: it may refuse these calls. */
+    struct slice program = buffer_bytes(&plan->guise.seccomp);
+    return (plan->allows_nesting || landlock_enforce(plan)) &&
+           (program.len == 0 || filter_load_program(program));
 }

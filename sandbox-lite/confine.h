@@ -10,7 +10,8 @@
 /* First, in the new user namespace. `uid` and `gid` are the launcher's. */
 MUST_USE bool confine_enter(const struct plan *plan, uid_t uid, gid_t gid, struct error *err);
 
-/* When the mounts and the network are built. From here on init can do no more than the command. */
+/* When the mounts and the network are built. From here on init has no more privilege than the
+ * command. */
 MUST_USE bool confine_lock(const struct plan *plan, struct error *err);
 
 /* In the command's own process, just before execve(). Sets errno, and must be safe after vfork().

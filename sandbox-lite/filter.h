@@ -3,6 +3,10 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/slice.h"
 
 /* For this process and all that it starts. Call it after privileges_drop(). */
-MUST_USE bool filter_load(struct error *err);
+MUST_USE bool filter_load(bool allows_nesting, struct error *err);
+
+/* Adds a compiled BPF program, as seccomp_export_bpf() writes one. Sets errno. */
+MUST_USE bool filter_load_program(struct slice program);

@@ -21,10 +21,10 @@ static bool write_setting(const char *path, const char *text)
     return fd >= 0 && fd_write_all(fd, slice_of(text));
 }
 
-bool privileges_map_user(uid_t uid, gid_t gid, struct error *err)
+bool privileges_map_user(struct identity inside, struct identity outside, struct error *err)
 {
-    AUTO(drop_memory) char *users = must_format("%u %u 1", uid, uid);
-    AUTO(drop_memory) char *groups = must_format("%u %u 1", gid, gid);
+    AUTO(drop_memory) char *users = must_format("%u %u 1", inside.uid, outside.uid);
+    AUTO(drop_memory) char *groups = must_format("%u %u 1", inside.gid, outside.gid);
     return (write_setting("/proc/self/uid_map", users) &&
             write_setting("/proc/self/setgroups", "deny") &&
             write_setting("/proc/self/gid_map", groups)) ||
@@ -80,16 +80,33 @@ static bool empty_bounding_set(void)
     return errno == EINVAL && capability > 0; /* past the last one that this kernel knows */
 }
 
-bool privileges_drop(struct error *err)
+/* `held` and `heritable` are masks of the first 32 capabilities. */
+static bool set_capabilities(uint32_t held, uint32_t heritable)
+{
+    struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {
+        { .effective = held, .permitted = held, .inheritable = heritable },
+    };
+    return syscall(SYS_capset, &header, sets) == 0;
+}
+
+/* Only an ambient capability outlasts execve(). CAP_SETPCAP stays for the steps that follow. */
+static bool pass_on_setfcap(void)
+{
+    const uint32_t setfcap = 1U << CAP_SETFCAP;
+    return set_capabilities(setfcap | 1U << CAP_SETPCAP, setfcap) &&
+           prctl(PR_CAP_AMBIENT, (long)PR_CAP_AMBIENT_RAISE, (long)CAP_SETFCAP, 0L, 0L) == 0;
+}
+
+bool privileges_drop(bool allows_nesting, struct error *err)
 {
     /* Without SECBIT_NOROOT, user 0 would be given capabilities again by each execve(). */
     const unsigned long locks = SECBIT_NOROOT | SECBIT_NOROOT_LOCKED | SECBIT_NO_SETUID_FIXUP |
                                 SECBIT_NO_SETUID_FIXUP_LOCKED | SECBIT_KEEP_CAPS_LOCKED |
                                 SECBIT_NO_CAP_AMBIENT_RAISE | SECBIT_NO_CAP_AMBIENT_RAISE_LOCKED;
-    struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
-    struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = { 0 };
-    return (prctl(PR_SET_SECUREBITS, locks) == 0 && empty_bounding_set() &&
-            syscall(SYS_capset, &header, none) == 0 &&
+    const uint32_t kept = allows_nesting && geteuid() == 0 ? 1U << CAP_SETFCAP : 0;
+    return ((kept == 0 || pass_on_setfcap()) && prctl(PR_SET_SECUREBITS, locks) == 0 &&
+            empty_bounding_set() && set_capabilities(kept, kept) &&
             prctl(PR_SET_NO_NEW_PRIVS, 1L, 0L, 0L, 0L) == 0) ||
            error_system(err, "cannot drop the sandbox's capabilities");
 }

@@ -13,6 +13,9 @@ from lab.postern import USERS
 pytestmark = pytest.mark.parametrize("user", USERS)
 
 CLONE_FS, CLONE_NEWUSER, PTRACE_TRACEME, SYS_SOCKET = 0x200, 0x10000000, 0, 1
+OPEN_TREE_ATTR, LISTNS = 467, 470
+NESTING = ("unshare", "clone", "setns", "mount", "umount2", "clone3", "open_tree", "fsopen",
+           "mount_setattr", OPEN_TREE_ATTR)
 ABIS = ["native", "x86", "x32"] if platform.machine() == "x86_64" else ["native"]
 
 # Usage: probe ABI NAME ARGUMENT ARGUMENT. Makes that call, and exits with its errno.
@@ -27,6 +30,8 @@ int main(int argc, char **argv)
 {
     long a = atol(argv[3]), b = atol(argv[4]);
     long call = seccomp_syscall_resolve_name_arch(seccomp_arch_resolve_name(argv[1]), argv[2]);
+    if (atol(argv[2]) > 0) /* newer than libseccomp */
+        call = atol(argv[2]) | (strcmp(argv[1], "x32") == 0 ? 0x40000000 : 0);
 #ifdef __x86_64__
     if (strcmp(argv[1], "x86") == 0) {
         call = strcmp(argv[2], "socket") == 0 ? 359 : call; /* rather than socketcall() */
@@ -56,7 +61,8 @@ REFUSED = [
     ("socket", AF_VSOCK, 9, errno.EAFNOSUPPORT),
 ]
 ABSENT = [(name, 0, 0, errno.ENOSYS) for name in
-          ("clone3", "io_uring_setup", "io_uring_enter", "open_tree", "fsopen", "mount_setattr")]
+          ("clone3", "io_uring_setup", "io_uring_enter", "open_tree", "fsopen", "mount_setattr",
+           OPEN_TREE_ATTR, LISTNS)]
 HIGH_BITS = [("ioctl", 0, termios.TIOCSTI | 1 << 32, errno.EPERM),
              ("socket", AF_VSOCK | 1 << 32, 9, errno.EAFNOSUPPORT)]
 ALLOWED = [("getpid", 0, 0, 0), ("unshare", CLONE_FS, 0, 0), ("socket", AF_INET, SOCK_STREAM, 0),
@@ -64,16 +70,19 @@ ALLOWED = [("getpid", 0, 0, 0), ("unshare", CLONE_FS, 0, 0), ("socket", AF_INET,
            ("ptrace", PTRACE_TRACEME, 0, 0)]
 
 
+@pytest.mark.parametrize("options", [[], ["--nested"]])
 @pytest.mark.parametrize("abi", ABIS)
-def test_the_filter(postern, abi):
+def test_the_filter(postern, abi, options):
     subprocess.run(["cc", "-xc", "-", "-o", postern.project / "probe", "-lseccomp"], input=PROBE,
                    text=True, check=True)
     # Few kernels run x32, but the filter answers before the kernel says so.
     cases = REFUSED if abi == "x32" else REFUSED + ABSENT + HIGH_BITS + ALLOWED
     if abi == "x86":
         cases += [("socketcall", SYS_SOCKET, 0, errno.EAFNOSUPPORT)]
+    if options:
+        cases = [case for case in cases if case[0] not in NESTING]
     script = "".join(f"./probe {abi} {name} {a} {int(b)}; echo $?\n" for name, a, b, _ in cases)
-    results = postern("run", "sh", "-c", script).stdout.split()
+    results = postern("run", *options, "sh", "-c", script).stdout.split()
     assert [(*case[:3], int(result)) for case, result in zip(cases, results)] == cases
 
 

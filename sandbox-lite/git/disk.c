@@ -1,0 +1,112 @@
+#include "sandbox-lite/git/disk.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/openat2.h>
+#include <stdio.h>
+#include <sys/random.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/files.h"
+#include "base/memory.h"
+
+enum { NAMES_MAX = 100000 };
+
+int disk_open_in(int folder, const char *path, int flags, mode_t mode)
+{
+    struct open_how how = {
+        .flags = (unsigned)(flags | O_CLOEXEC | (flags & O_PATH ? 0 : O_NONBLOCK | O_NOCTTY)),
+        .mode = mode,
+        .resolve = RESOLVE_NO_SYMLINKS | (folder == AT_FDCWD ? 0 : RESOLVE_IN_ROOT),
+    };
+    return (int)syscall(SYS_openat2, folder, path, &how, sizeof how);
+}
+
+int disk_open(const char *path, int flags, mode_t mode)
+{
+    return disk_open_in(AT_FDCWD, path, flags, mode);
+}
+
+bool disk_read_in(int folder, const char *path, size_t limit, struct buffer *out)
+{
+    AUTO(drop_fd) int file = disk_open_in(folder, path, O_RDONLY, 0);
+    struct stat status;
+    if (file < 0 || fstat(file, &status) != 0)
+        return false;
+    if (S_ISREG(status.st_mode) && (uint64_t)status.st_size <= limit)
+        return fd_read_all(file, limit, out);
+    errno = S_ISREG(status.st_mode) ? EFBIG : EINVAL;
+    return false;
+}
+
+bool disk_read(const char *path, size_t limit, struct buffer *out)
+{
+    return disk_read_in(AT_FDCWD, path, limit, out);
+}
+
+char *disk_read_line(const char *folder, const char *name)
+{
+    AUTO(drop_memory) char *path = must_format("%s/%s", folder, name);
+    AUTO(buffer_free) struct buffer text = { 0 };
+    if (!disk_read(path, PATH_MAX, &text))
+        return NULL;
+    struct slice line = buffer_bytes(&text);
+    while (slice_ends_with(line, SLICE("\n")) || slice_ends_with(line, SLICE("\r")))
+        line.len--;
+    return must_copy_slice(line);
+}
+
+mode_t disk_kind(const char *folder, const char *name)
+{
+    AUTO(drop_memory) char *path = must_format("%s/%s", folder, name);
+    struct stat status;
+    return lstat(path, &status) == 0 ? status.st_mode & S_IFMT : 0;
+}
+
+bool disk_list(const char *folder, struct strings *names)
+{
+    AUTO(drop_fd) int fd = disk_open(folder, O_RDONLY | O_DIRECTORY, 0);
+    DIR *listing = fd >= 0 ? fdopendir(fd) : NULL;
+    if (listing == NULL)
+        return false;
+    take_fd(&fd);
+    const struct dirent *entry;
+    while (names->count < NAMES_MAX && (errno = 0, entry = readdir(listing)) != NULL)
+        if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
+            strings_add(names, entry->d_name);
+    int cause = names->count < NAMES_MAX ? errno : EFBIG;
+    closedir(listing);
+    errno = cause;
+    return cause == 0;
+}
+
+char *disk_resolve(const char *folder, const char *path)
+{
+    AUTO(drop_memory) char *whole = must_format("%s/%s", path[0] == '/' ? "" : folder, path);
+    return realpath(whole, NULL);
+}
+
+char *disk_parent(const char *path)
+{
+    size_t length = (size_t)(strrchr(path, '/') - path);
+    return must_copy_slice(slice_head(slice_of(path), length > 0 ? length : 1));
+}
+
+const char *disk_name(const char *path)
+{
+    return strrchr(path, '/') + 1;
+}
+
+/* The name is random, so that no file planted under it can be in the way. */
+char *disk_set_aside(const char *folder, const char *name)
+{
+    AUTO(drop_fd) int fd = disk_open(folder, O_PATH | O_DIRECTORY, 0);
+    uint32_t tag;
+    if (fd < 0 || getrandom(&tag, sizeof tag, 0) != sizeof tag)
+        return NULL;
+    AUTO(drop_memory) char *aside = must_format("%.200s.untrusted-%08x", name, tag);
+    return renameat(fd, name, fd, aside) == 0 ? TAKE(aside) : NULL;
+}

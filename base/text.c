@@ -88,6 +88,14 @@ static size_t edit_distance(struct slice a, struct slice b)
     return row[b.len];
 }
 
+static size_t shared_start(struct slice a, struct slice b)
+{
+    size_t length = 0;
+    while (length < a.len && length < b.len && a.ptr[length] == b.ptr[length])
+        length++;
+    return length;
+}
+
 const char *text_nearest(struct slice word, const char *const *candidates)
 {
     word = slice_head(word, LONGEST_WORD);
@@ -95,7 +103,10 @@ const char *text_nearest(struct slice word, const char *const *candidates)
     size_t least = MAX(word.len / 2, 2) + 1;
     for (; *candidates != NULL; candidates++) {
         size_t distance = edit_distance(slice_of(*candidates), word);
-        if (distance < least) {
+        /* Slips are rarest at the start of a word. */
+        if (distance < least ||
+            (distance == least && nearest != NULL &&
+             shared_start(slice_of(*candidates), word) > shared_start(slice_of(nearest), word))) {
             least = distance;
             nearest = *candidates;
         }

@@ -53,6 +53,8 @@ void denials_count(struct denials *denials, const struct ruling *ruling)
     describe(ruling, &what);
     if (ruling->refusal.fault == FAULT_POLICY)
         decision_add_command(&ruling->question, &ruling->decision, &command);
+    else if (ruling->refusal.fault == FAULT_HOST_PORT)
+        buffer_format(&command, "postern run --host-port %u", ruling->question.destination->port);
 
     pthread_mutex_lock(&denials->lock);
     struct denial_tally *tally =

@@ -15,7 +15,7 @@ struct gateway {
     struct gateway_config config;
     struct door_socket *doors;
     size_t door_count;
-    struct endpoint *listeners; /* the proxy's addresses, which are never dialled */
+    struct endpoint *listeners; /* those on the host, which are never dialled */
     size_t listener_count;
     struct denials denials;
     struct stand_ins *stand_ins;
@@ -55,7 +55,8 @@ void gateway_add_door(struct gateway *gateway, enum door door, int fd)
 
     union socket_address bound = { 0 };
     struct endpoint endpoint;
-    if (door == DOOR_PROXY && getsockname(fd, &bound.any, &(socklen_t){ sizeof bound }) == 0 &&
+    if ((door == DOOR_PROXY || door == DOOR_PUBLISHED) &&
+        getsockname(fd, &bound.any, &(socklen_t){ sizeof bound }) == 0 &&
         endpoint_from_socket(&bound.any, &endpoint) && is_in_our_network(fd))
         *APPEND(gateway->listeners, gateway->listener_count) = endpoint;
 }

@@ -5,6 +5,13 @@
 #include "gateway/audit/writer.h"
 #include "gateway/credentials/secrets.h"
 
+/* How the gateway of a run reaches into its sandbox. Both return a descriptor, or -1 and errno. */
+struct sandbox_access {
+    int (*open_socket)(void *context, int family); /* TCP and non-blocking, in its network */
+    int (*open_net_folder)(void *context);         /* its /proc/net */
+    void *context;
+};
+
 /* All of these must outlive the gateway. */
 struct gateway_config {
     const struct policy *policy;
@@ -12,12 +19,16 @@ struct gateway_config {
     struct authority *authority;
     struct audit *audit;
     unsigned workers;
+    struct sandbox_access sandbox; /* for DOOR_PUBLISHED and DOOR_REFUSALS */
 };
 
 enum door {
-    DOOR_PROXY,   /* a listening socket for HTTP proxy requests, CONNECT and SOCKS5 */
-    DOOR_CAPTURE, /* a listening socket that nftables redirects connections to */
-    DOOR_DNS,     /* the stub's UDP socket, or its listening TCP socket */
+    DOOR_PROXY,     /* a listening socket for HTTP proxy requests, CONNECT and SOCKS5 */
+    DOOR_CAPTURE,   /* a listening socket that nftables redirects connections to */
+    DOOR_DNS,       /* the stub's UDP socket, or its listening TCP socket */
+    DOOR_HOST_PORT, /* listens in the sandbox, for the same port of the host's loopback */
+    DOOR_PUBLISHED, /* listens on the host, for the same port of the sandbox's loopback */
+    DOOR_REFUSALS,  /* a raw socket that gets each reset by which the sandbox's loopback refuses */
 };
 
 struct gateway;

@@ -24,6 +24,8 @@ static const struct {
                         "port 443 carries only TLS: use an https:// URL" },
     [FAULT_HOST_MISMATCH] = { "host_mismatch", 403, true, "http_request_denied", DENIED,
                               "name the same host in the request that the connection was made to" },
+    [FAULT_HOST_PORT] = { "host_port", 403, true, "http_request_denied", DENIED,
+                          "ask the user to start the run with --host-port" },
     [FAULT_BAD_REQUEST] = { "bad_request", 400, true, "http_request_error", UNREADABLE,
                             "send a well-formed HTTP/1.1 request" },
     [FAULT_TARGET_TOO_LONG] = { "target_too_long", 414, true, "http_request_error", UNREADABLE,

@@ -49,6 +49,16 @@ bool visit_decide(struct visit *visit)
     return log_keeps_up(visit->worker) || ruling_refuse(ruling, FAULT_AUDIT, NULL);
 }
 
+bool visit_grant(struct visit *visit, const char *grant)
+{
+    struct ruling *ruling = &visit->ruling;
+    ruling->decision = policy_decide(visit->worker->config->policy, &ruling->question);
+    if (ruling->decision.reason == REASON_DENY_RULE)
+        return ruling_refuse(ruling, FAULT_POLICY, NULL);
+    ruling->decision = (struct decision){ .reason = REASON_LISTED, .rule = grant };
+    return log_keeps_up(visit->worker) || ruling_refuse(ruling, FAULT_AUDIT, NULL);
+}
+
 struct decision visit_guard(const struct visit *visit, const struct address *address)
 {
     struct worker *worker = visit->worker;

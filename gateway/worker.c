@@ -31,6 +31,7 @@ static void release(struct worker *worker)
     event_del(&worker->stop_order);
     event_del(&worker->announcer);
     resolver_free(TAKE(worker->resolver));
+    free(TAKE(worker->missed_ports));
     pool_free(&worker->pool);
     tls_server_free(&worker->tls_server);
     tls_client_free(&worker->tls_client);

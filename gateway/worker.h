@@ -34,7 +34,8 @@ struct worker {
     struct tls_server tls_server;
     struct tls_client tls_client;
     struct pool pool;
-    unsigned dials; /* under way */
+    struct missed_ports *missed_ports; /* made on first use */
+    unsigned dials;                    /* under way */
 
     struct audit_queue *audit_queue;
     TAILQ_HEAD(, visit) unannounced; /* oldest first */

@@ -31,6 +31,8 @@ static int open_loan(enum loan loan)
         return socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     case LOAN_IPV6_SOCKET:
         return socket(AF_INET6, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    case LOAN_NET_FOLDER:
+        return open("/proc/self/net", O_PATH | O_CLOEXEC);
     case LOAN_USER_NAMESPACE:
         return open("/proc/self/ns/user", O_RDONLY | O_CLOEXEC);
     case LOAN_MOUNT_NAMESPACE:

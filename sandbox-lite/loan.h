@@ -7,6 +7,7 @@
 enum loan {
     LOAN_IPV4_SOCKET, /* TCP, non-blocking and unconnected, in the sandbox's network */
     LOAN_IPV6_SOCKET,
+    LOAN_NET_FOLDER, /* its /proc/net, as O_PATH */
     LOAN_USER_NAMESPACE,
     LOAN_MOUNT_NAMESPACE,
     LOAN_ROOT, /* O_PATH. What lies below is hostile: use openat2(). */

@@ -4,12 +4,14 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <net/if.h>
+#include <netinet/tcp.h>
 #include <stdalign.h>
 
+#include <linux/filter.h>
 #include <linux/rtnetlink.h>
 
-#include "base/address.h"
 #include "base/files.h"
+#include "base/sockets.h"
 #include "sandbox-lite/addresses.h"
 #include "sandbox-lite/blocker.h"
 #include "sandbox-lite/capture.h"
@@ -83,20 +85,60 @@ static bool skip_time_wait(struct error *err)
     return true;
 }
 
+static void add_socket(struct listeners *out, enum listener_kind kind, int fd)
+{
+    CHECK(out->count < LISTENERS_MAX);
+    out->kinds[out->count] = kind;
+    out->fds[out->count++] = fd;
+}
+
 static bool add_listener(struct listeners *out, enum listener_kind kind, int type, const char *host,
                          uint16_t port, struct error *err)
 {
     struct endpoint endpoint = { .port = port };
-    CHECK(address_parse(slice_of(host), &endpoint.address) && out->count < LISTENERS_MAX);
-    union socket_address address;
-    socklen_t size = endpoint_to_socket(&endpoint, &address);
-
-    AUTO(drop_fd) int fd = socket(address.any.sa_family, type | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (fd < 0 || bind(fd, &address.any, size) != 0 ||
-        (type == SOCK_STREAM && listen(fd, SOMAXCONN) != 0))
+    CHECK(address_parse(slice_of(host), &endpoint.address));
+    int fd = socket_serve(&endpoint, type);
+    if (fd < 0)
         return error_system(err, "cannot listen on %s, port %u, in the sandbox", host, port);
-    out->kinds[out->count] = kind;
-    out->fds[out->count++] = take_fd(&fd);
+    add_socket(out, kind, fd);
+    return true;
+}
+
+/* Only a hint depends on this, so a kernel without raw sockets is no reason to stop. Bound to
+ * loopback's address, the socket costs captured traffic nothing. */
+static void listen_for_refusals(struct listeners *out, const struct address *loopback)
+{
+    /* RFC 9293 section 3.10.7.1: a closed port answers with RST, ACK and sequence number 0. */
+    struct sock_filter program[] = {
+        address_is_ipv4(loopback) ? (struct sock_filter)BPF_STMT(BPF_LDX | BPF_B | BPF_MSH, 0)
+                                  : (struct sock_filter)BPF_STMT(BPF_LDX | BPF_IMM, 0),
+        BPF_STMT(BPF_LD | BPF_B | BPF_IND, 13),
+        BPF_JUMP(BPF_JMP | BPF_JEQ, TH_RST | TH_ACK, 0, 3),
+        BPF_STMT(BPF_LD | BPF_W | BPF_IND, 4),
+        BPF_JUMP(BPF_JMP | BPF_JEQ, 0, 0, 1),
+        BPF_STMT(BPF_RET, UINT16_MAX),
+        BPF_STMT(BPF_RET, 0),
+    };
+    const struct sock_fprog filter = { COUNT(program), program };
+    union socket_address name;
+    socklen_t size = endpoint_to_socket(&(struct endpoint){ *loopback }, &name);
+    AUTO(drop_fd) int fd = socket(name.any.sa_family, SOCK_RAW | SOCK_CLOEXEC, IPPROTO_TCP);
+    if (fd >= 0 && setsockopt(fd, SOL_SOCKET, SO_ATTACH_FILTER, &filter, sizeof filter) == 0 &&
+        bind(fd, &name.any, size) == 0)
+        add_socket(out, LISTENER_REFUSALS, take_fd(&fd));
+}
+
+static bool open_host_ports(const struct ports *ports, bool has_ipv6, struct listeners *out,
+                            struct error *err)
+{
+    for (size_t family = 0; family < (has_ipv6 ? 2U : 1U); family++) {
+        char host[ADDRESS_TEXT_SIZE];
+        address_format(&loopback_addresses[family], host);
+        listen_for_refusals(out, &loopback_addresses[family]);
+        for (size_t i = 0; i < ports->count; i++)
+            if (!add_listener(out, LISTENER_HOST_PORT, SOCK_STREAM, host, ports->items[i], err))
+                return false;
+    }
     return true;
 }
 
@@ -111,7 +153,7 @@ static bool open_capture(int routing, bool has_ipv6, struct listeners *out, stru
             add_listener(out, LISTENER_CAPTURE, SOCK_STREAM, SANDBOX_IPV6, PORT_GATEWAY, err));
 }
 
-bool network_build(UNUSED const struct ports *host_ports, struct listeners *out, struct error *err)
+bool network_build(const struct ports *host_ports, struct listeners *out, struct error *err)
 {
     AUTO(drop_fd) int routing = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE);
     if (routing < 0 || !raise_loopback(routing) ||
@@ -121,7 +163,7 @@ bool network_build(UNUSED const struct ports *host_ports, struct listeners *out,
     bool has_ipv6 = add_address(routing, AF_INET6, SANDBOX_IPV6, 128);
 
     out->capture_errno = capture_install(has_ipv6) ? 0 : errno;
-    if (!skip_time_wait(err))
+    if (!skip_time_wait(err) || !open_host_ports(host_ports, has_ipv6, out, err))
         return false;
     if (out->capture_errno != 0)
         return add_listener(out, LISTENER_PROXY, SOCK_STREAM, LOOPBACK_IPV4, PORT_GATEWAY, err);

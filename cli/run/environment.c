@@ -1,12 +1,21 @@
 #include "cli/run/environment.h"
 
-#include <unistd.h>
+#include <sys/stat.h>
 
 #include "base/files.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "ca/trust.h"
 #include "sandbox-lite/addresses.h"
+#include "sandbox-lite/sifting.h"
+
+struct context {
+    const struct environment_source *source;
+    const struct policy *policy;
+    const struct secrets *secrets;
+    const struct plan *plan;
+    bool drops_git_settings;
+};
 
 static struct slice name_of(const char *entry)
 {
@@ -14,87 +23,180 @@ static struct slice name_of(const char *entry)
     return slice_split(&rest, '=');
 }
 
-/* The host's proxy is out of reach inside, and its URL may hold a password. */
-static bool is_proxy_setting(struct slice name)
+static const char *value_of(const char *entry)
 {
-    static const struct slice names[] = {
-        BYTES("http_proxy"),       BYTES("https_proxy"),
-        BYTES("all_proxy"),        BYTES("ftp_proxy"),
-        BYTES("no_proxy"),         BYTES("grpc_proxy"),
-        BYTES("npm_config_proxy"), BYTES("npm_config_https_proxy"),
-        BYTES("pip_proxy"),        BYTES("cargo_http_proxy"),
-    };
-    for (size_t i = 0; i < COUNT(names); i++)
-        if (slice_equal_folded(name, names[i]))
-            return true;
-    return false;
+    const char *equals = strchr(entry, '=');
+    return equals != NULL ? equals + 1 : "";
 }
 
-static bool is_credential_source(const struct policy *policy, struct slice name)
+static const char *find_entry(char *const *entries, struct slice name)
 {
-    for (size_t i = 0; i < policy_credential_count(policy); i++) {
-        const struct credential *credential = policy_credential(policy, i);
-        if (credential->source == SOURCE_ENV && slice_equal(name, slice_of(credential->from)))
-            return true;
-    }
-    return false;
+    for (; entries != NULL && *entries != NULL; entries++)
+        if (slice_equal(name_of(*entries), name))
+            return *entries;
+    return NULL;
 }
 
-/* Without TMPDIR, programs use the sandbox's /tmp rather than fail on a folder that is absent. */
-static bool is_absent_tmpdir(const char *entry, const char *project)
-{
-    static const char prefix[] = "TMPDIR=";
-    return slice_starts_with(slice_of(entry), slice_of(prefix)) &&
-           !path_is_within(entry + strlen(prefix), project);
-}
-
-static bool is_set(const struct environment *environment, struct slice name)
-{
-    for (size_t i = 0; i < environment->set.count; i++)
-        if (slice_equal(name_of(environment->set.items[i]), name))
-            return true;
-    return false;
-}
-
+/* The first to set a name keeps it. */
 static void set(struct environment *environment, const char *name, const char *value)
 {
-    if (is_set(environment, slice_of(name)))
+    if (find_entry(environment->entries.items, slice_of(name)) != NULL)
         return;
     AUTO(drop_memory) char *entry = must_format("%s=%s", name, value);
     strings_add(&environment->set, entry);
     strings_add(&environment->entries, entry);
 }
 
-void environment_build(struct environment *out, const struct environment_source *source,
-                       const struct policy *policy, const struct secrets *secrets,
-                       const struct plan *plan)
+/* The credential that this variable is the source of, stands in for, or holds the secret of. */
+static const struct credential *credential_of(const struct context *context, const char *entry)
 {
-    const char *bundle = source->bundle, *project = plan->cwd;
+    struct slice name = name_of(entry);
+    for (size_t i = 0; i < policy_credential_count(context->policy); i++) {
+        const struct credential *credential = policy_credential(context->policy, i);
+        if ((credential->source == SOURCE_ENV && slice_equal(name, slice_of(credential->from))) ||
+            (credential->variable != NULL && slice_equal(name, slice_of(credential->variable))))
+            return credential;
+    }
+    return secrets_find_in(context->secrets, slice_of(entry));
+}
+
+/* ---- What the user asked for ---- */
+
+static bool pass(struct environment *out, const struct context *context, const char *wish,
+                 struct error *err)
+{
+    AUTO(drop_memory) char *name = must_copy_slice(name_of(wish));
+    const char *entry =
+        strchr(wish, '=') != NULL ? wish : find_entry(context->source->inherited, name_of(wish));
+    if (entry == NULL || strings_has(&out->passed, name))
+        return true;
+    const struct credential *credential = credential_of(context, entry);
+    if (credential != NULL)
+        return error_set(err, ERR_CONFIG,
+                         "--env would put the credential %s into the sandbox, or replace its "
+                         "placeholder; leave that variable out, since the gateway adds the secret",
+                         credential->name);
+    strings_add(&out->passed, name);
+    strings_add(&out->entries, entry);
+    return true;
+}
+
+/* ---- What is inherited ---- */
+
+static bool is_granted_socket(const struct context *context, const char *value)
+{
+    const struct strings *sockets = &policy_sandbox(context->policy)->sockets;
+    const char *path = strchr(value, '/'); /* after any "unix:" */
+    struct stat named, granted;
+    for (size_t i = 0; path != NULL && i < sockets->count; i++)
+        if (stat(path, &named) == 0 && stat(sockets->items[i], &granted) == 0 &&
+            named.st_dev == granted.st_dev && named.st_ino == granted.st_ino)
+            return true;
+    return false;
+}
+
+/* Without it, programs use the sandbox's /tmp rather than fail on a folder that is absent. */
+static bool is_absent_temporary_folder(const struct context *context, const char *entry)
+{
+    struct slice name = name_of(entry);
+    if (!slice_equal(name, SLICE("TMPDIR")) && !slice_equal(name, SLICE("TMP")) &&
+        !slice_equal(name, SLICE("TEMP")))
+        return false;
+    for (size_t i = 0; i < context->plan->step_count; i++) {
+        const struct step *step = &context->plan->steps[i];
+        if (step->kind == STEP_BIND && (step->flags & STEP_WRITABLE) &&
+            strcmp(step->source, step->target) == 0 &&
+            path_is_within(value_of(entry), step->target))
+            return false;
+    }
+    return true;
+}
+
+static bool is_git_setting(const char *entry)
+{
+    struct slice name = name_of(entry);
+    return slice_equal(name, SLICE("GIT_CONFIG_COUNT")) ||
+           slice_starts_with(name, SLICE("GIT_CONFIG_KEY_")) ||
+           slice_starts_with(name, SLICE("GIT_CONFIG_VALUE_"));
+}
+
+enum fate { FATE_PASSES, FATE_REPLACED_OR_USELESS, FATE_MISSABLE };
+
+static enum fate fate_of(const struct context *context, const char *entry)
+{
+    struct slice name = name_of(entry);
+    if (credential_of(context, entry) != NULL)
+        return FATE_REPLACED_OR_USELESS;
+    if (variable_is_proxy_setting(name) || (context->drops_git_settings && is_git_setting(entry)))
+        return FATE_MISSABLE;
+    if (!context->source->is_sifted)
+        return FATE_PASSES;
+    if (is_absent_temporary_folder(context, entry) || slice_equal(name, SLICE("POSTERN_HOME")))
+        return FATE_REPLACED_OR_USELESS;
+    if (variable_names_host_service(name))
+        return is_granted_socket(context, value_of(entry)) ? FATE_PASSES : FATE_MISSABLE;
+    return variable_looks_secret(name, slice_of(value_of(entry))) ? FATE_MISSABLE : FATE_PASSES;
+}
+
+static void inherit(struct environment *out, struct context *context)
+{
+    /* git refuses to start when one of these is missing, so they go or stay together. */
+    for (char *const *entry = context->source->inherited; *entry != NULL; entry++)
+        if (is_git_setting(*entry) && fate_of(context, *entry) != FATE_PASSES)
+            context->drops_git_settings = true;
+
+    for (char *const *entry = context->source->inherited; *entry != NULL; entry++) {
+        AUTO(drop_memory) char *name = must_copy_slice(name_of(*entry));
+        if (find_entry(out->set.items, slice_of(name)) != NULL || strings_has(&out->passed, name) ||
+            secrets_find_in(context->secrets, slice_of(name)) != NULL)
+            continue;
+        enum fate fate = fate_of(context, *entry);
+        strings_add(fate == FATE_PASSES ? &out->entries : &out->withheld,
+                    fate == FATE_PASSES ? *entry : name);
+        if (fate == FATE_MISSABLE)
+            strings_add(&out->missable, name);
+    }
+}
+
+bool environment_build(struct environment *out, const struct environment_source *source,
+                       const struct policy *policy, const struct secrets *secrets,
+                       const struct plan *plan, struct error *err)
+{
+    struct context context = { source, policy, secrets, plan };
+    for (size_t i = 0; i < policy_credential_count(policy); i++) {
+        const struct credential *credential = policy_credential(policy, i);
+        AUTO(drop_memory) char *placeholder = credential_placeholder(credential);
+        if (credential->variable != NULL)
+            set(out, credential->variable, placeholder);
+    }
+    const struct strings *wishes = &policy_sandbox(policy)->env;
+    for (size_t i = wishes->count; i-- > 0;) /* the last one given counts */
+        if (!pass(out, &context, wishes->items[i], err))
+            return false;
     for (size_t i = 0; i < plan->variables.count; i++) {
         const char *entry = plan->variables.items[i];
         AUTO(drop_memory) char *name = must_copy_slice(name_of(entry));
-        set(out, name, entry + strlen(name) + 1);
-    }
-    for (size_t i = 0; i < policy_credential_count(policy); i++) {
-        const struct credential *credential = policy_credential(policy, i);
-        if (credential->variable == NULL)
-            continue;
-        AUTO(drop_memory) char *placeholder = credential_placeholder(credential);
-        set(out, credential->variable, placeholder);
+        if (secrets_find_in(secrets, slice_of(entry)) == NULL)
+            set(out, name, value_of(entry));
     }
     for (const char *const *name = trust_variables; *name != NULL; name++)
-        set(out, *name, bundle);
+        set(out, *name, source->bundle);
+    inherit(out, &context);
+    return true;
+}
 
-    for (char *const *entry = source->inherited; *entry != NULL; entry++) {
-        struct slice name = name_of(*entry);
-        if (is_set(out, name) || secrets_find_in(secrets, name) != NULL)
-            continue;
-        if (is_credential_source(policy, name) || secrets_find_in(secrets, slice_of(*entry)) ||
-            is_proxy_setting(name) || is_absent_tmpdir(*entry, project))
-            strings_take(&out->withheld, must_copy_slice(name));
-        else
-            strings_add(&out->entries, *entry);
-    }
+void environment_tell(const struct environment *environment, struct notices *notices)
+{
+    AUTO(buffer_free) struct buffer names = { 0 };
+    for (size_t i = 0; i < environment->missable.count; i++)
+        if (notices_is_news(notices, "withheld", environment->missable.items[i]))
+            buffer_format(&names, "%s%s", names.end > 0 ? ", " : "",
+                          environment->missable.items[i]);
+    if (names.end > 0)
+        notices_note(notices,
+                     "withheld from the command: %s (--secret VAR=HOST brokers a token, and --env "
+                     "VAR passes one as it is)",
+                     buffer_text(&names));
 }
 
 void environment_add_proxy(struct environment *environment)
@@ -121,6 +223,7 @@ static void describe_each(const char *verb, const struct strings *list, struct b
 void environment_describe(const struct environment *environment, struct buffer *out)
 {
     describe_each("withhold", &environment->withheld, out);
+    describe_each("pass", &environment->passed, out);
     describe_each("set", &environment->set, out);
 }
 
@@ -128,5 +231,7 @@ void environment_free(struct environment *environment)
 {
     strings_free(&environment->entries);
     strings_free(&environment->withheld);
+    strings_free(&environment->missable);
+    strings_free(&environment->passed);
     strings_free(&environment->set);
 }

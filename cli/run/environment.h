@@ -2,12 +2,15 @@
 #pragma once
 
 #include "gateway/credentials/secrets.h"
+#include "sandbox-lite/notices.h"
 #include "sandbox-lite/plan.h"
 
 /* Starts zeroed. */
 struct environment {
     struct strings entries;  /* NAME=VALUE */
     struct strings withheld; /* the names of the launcher's variables that were left out */
+    struct strings missable; /* those of them that were withheld on a guess */
+    struct strings passed;   /* the names that --env gave */
     struct strings set;      /* the entries that are Postern's */
 };
 
@@ -18,9 +21,13 @@ struct environment_source {
     const char *bundle; /* the trust bundle's path inside */
 };
 
-void environment_build(struct environment *out, const struct environment_source *source,
-                       const struct policy *policy, const struct secrets *secrets,
-                       const struct plan *plan);
+/* Fails if the user asked to pass a secret that the gateway holds. */
+MUST_USE bool environment_build(struct environment *out, const struct environment_source *source,
+                                const struct policy *policy, const struct secrets *secrets,
+                                const struct plan *plan, struct error *err);
+
+/* Names each withheld variable that the user might miss, once for a project. */
+void environment_tell(const struct environment *environment, struct notices *notices);
 
 /* For a kernel that cannot capture: points clients at the proxy inside the sandbox. */
 void environment_add_proxy(struct environment *environment);

@@ -5,9 +5,9 @@
 #include "base/text.h"
 #include "ca/trust.h"
 #include "cli/hosting.h"
+#include "cli/run/doors.h"
 #include "cli/run/record.h"
 #include "cli/run/summary.h"
-#include "gateway/gateway.h"
 
 /* Starts zeroed but for the session, and is filled in from top to bottom. */
 struct run {
@@ -53,9 +53,8 @@ static bool load_secrets(struct run *run, struct error *err)
     for (char *const *word = session->command; *word != NULL; word++)
         if (!check_free_of_secrets(run, *word, err))
             return false;
-    environment_build(&run->environment, &session->environment, session->policy, run->secrets,
-                      session->plan);
-    return true;
+    return environment_build(&run->environment, &session->environment, session->policy,
+                             run->secrets, session->plan, err);
 }
 
 int session_describe(const struct session *session)
@@ -89,22 +88,17 @@ static bool make_gateway(struct run *run, struct error *err)
                                                          .secrets = run->secrets,
                                                          .authority = run->authority,
                                                          .audit = run->audit,
+                                                         .sandbox = doors_access(run->sandbox),
                                                          .workers = 1 });
     return true;
 }
 
 static bool open_doors(struct run *run, struct error *err)
 {
-    static const enum door doors[] = {
-        [LISTENER_CAPTURE] = DOOR_CAPTURE,
-        [LISTENER_DNS] = DOOR_DNS,
-        [LISTENER_PROXY] = DOOR_PROXY,
-    };
     struct listeners listeners;
     if (!sandbox_await(run->sandbox, &listeners, err))
         return false;
-    for (size_t i = 0; i < listeners.count; i++)
-        gateway_add_door(run->gateway, doors[listeners.kinds[i]], listeners.fds[i]);
+    doors_add_inner(run->gateway, &listeners);
     if (listeners.capture_errno != 0) {
         environment_add_proxy(&run->environment);
         report("this kernel gives the sandbox no nftables (%s), so only programs that obey "
@@ -112,7 +106,15 @@ static bool open_doors(struct run *run, struct error *err)
                "nft_nat to change that",
                strerror(listeners.capture_errno));
     }
-    return gateway_start(run->gateway, err);
+    return doors_publish(run->gateway, &policy_sandbox(run->session->policy)->publish, err) &&
+           gateway_start(run->gateway, err);
+}
+
+/* Stopped in the middle of a commit, this process would hold up every other run. */
+static void on_suspension(void *context, bool begins)
+{
+    const struct run *run = context;
+    audit_hold(run->audit, begins);
 }
 
 /* Init is cloned before any secret is read, and builds the sandbox while the gateway is made. */
@@ -126,13 +128,15 @@ static int launch(struct run *run, struct error *err)
     if (!load_secrets(run, err) || !make_gateway(run, err) || !open_doors(run, err))
         return STATUS_OWN_FAILURE;
     run->is_built = true;
+    if (session->environment.is_sifted)
+        environment_tell(&run->environment, session->notices);
     if ((session->on_built != NULL && !session->on_built(session->context, run->sandbox, err)) ||
         !notices_save(session->notices, err))
         return STATUS_OWN_FAILURE;
     notices_print(session->notices);
 
     const struct launch launch = { session->command, run->environment.entries.items,
-                                   buffer_bytes(&run->bundle) };
+                                   buffer_bytes(&run->bundle), on_suspension, run };
     if (!sandbox_start(run->sandbox, &launch, err))
         return STATUS_OWN_FAILURE;
     buffer_free(&run->bundle);

@@ -12,6 +12,12 @@ void summary_report(struct denial_summary denials, const char *policy_file)
         if (tally->count > 1)
             buffer_format(&rest, ", %" PRIu64 " times", tally->count);
         buffer_add_text(&rest, ")");
+        if (strcmp(tally->reason, "host_port") == 0) {
+            report("nothing listens on %s in the sandbox, but a server on the host does; to reach "
+                   "it: %s",
+                   tally->what, tally->command);
+            continue;
+        }
         if (tally->command[0] != '\0') {
             buffer_format(&rest, "; to allow it: %s", tally->command);
             has_command = true;

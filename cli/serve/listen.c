@@ -7,8 +7,9 @@
 
 #include "base/files.h"
 #include "base/memory.h"
+#include "base/sockets.h"
 
-enum { USUAL_PORT = 3128, BACKLOG = 4096 };
+enum { USUAL_PORT = 3128 };
 
 static bool fail_to_listen(const char *address, struct error *err)
 {
@@ -44,7 +45,7 @@ static bool listen_on_file(const char *address, const char *path, struct listeni
         return fail_to_listen(address, err);
     out->socket_file = must_copy(path);
     out->address = must_copy(address);
-    return listen(out->fd, BACKLOG) == 0 || fail_to_listen(address, err);
+    return listen(out->fd, SOMAXCONN) == 0 || fail_to_listen(address, err);
 }
 
 static bool parse_endpoint(struct slice text, struct endpoint *out)
@@ -70,12 +71,10 @@ static bool listen_on_port(const char *address, struct listening *out, struct er
                          "--listen %s: anyone who reached that address could use your credentials; "
                          "listen on loopback, as in 127.0.0.1:3128, or on unix:PATH",
                          address);
-    union socket_address name;
-    socklen_t size = endpoint_to_socket(&endpoint, &name);
-    out->fd = socket(name.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    if (out->fd < 0 || setsockopt(out->fd, SOL_SOCKET, SO_REUSEADDR, &(int){ 1 }, sizeof(int)) ||
-        bind(out->fd, &name.any, size) != 0 || listen(out->fd, BACKLOG) != 0 ||
-        getsockname(out->fd, &name.any, &size) != 0 || !endpoint_from_socket(&name.any, &endpoint))
+    union socket_address name = { 0 };
+    out->fd = socket_serve(&endpoint, SOCK_STREAM);
+    if (out->fd < 0 || getsockname(out->fd, &name.any, &(socklen_t){ sizeof name }) != 0 ||
+        !endpoint_from_socket(&name.any, &endpoint))
         return fail_to_listen(address, err);
     char text[ENDPOINT_TEXT_SIZE];
     out->address = must_copy(endpoint_format(&endpoint, text));

@@ -37,7 +37,7 @@ static const char schema[] =
     "  s.id AS id, strftime(" DATABASE_TIME_FORMAT ", s.time_ms / 1000.0, 'unixepoch') AS time,\n"
     "  w.run, r.client, r.program, w.user, w.machine, w.project,\n"
     "  CASE r.via WHEN 1 THEN 'http' WHEN 2 THEN 'connect' WHEN 3 THEN 'socks5'\n"
-    "    WHEN 4 THEN 'capture' WHEN 5 THEN 'host-port' END AS via,\n"
+    "    WHEN 4 THEN 'capture' WHEN 5 THEN 'host-port' WHEN 6 THEN 'publish' END AS via,\n"
     "  r.host, r.port, r.address, r.country, r.asn, r.method,\n"
     "  coalesce(e.path, s.path) AS path, coalesce(e.status, s.status) AS status,\n"
     "  CASE WHEN r.allowed THEN 'allow' ELSE 'deny' END AS verdict,\n"

@@ -4,7 +4,14 @@
 #include "base/address.h"
 
 /* Stored as these numbers. */
-enum via { VIA_HTTP = 1, VIA_CONNECT = 2, VIA_SOCKS5 = 3, VIA_CAPTURE = 4, VIA_HOST_PORT = 5 };
+enum via {
+    VIA_HTTP = 1,
+    VIA_CONNECT = 2,
+    VIA_SOCKS5 = 3,
+    VIA_CAPTURE = 4,
+    VIA_HOST_PORT = 5,
+    VIA_PUBLISH = 6,
+};
 
 /* It borrows all of its text. NULL, an empty slice, and a port or status of 0 do not apply. */
 struct audit_record {

@@ -45,7 +45,8 @@ struct audit {
     bool started, full, closing;
 
     pthread_t thread;
-    struct log_file *file; /* this group is the thread's own */
+    pthread_mutex_t file_lock; /* held while the thread works on the file, and without `lock` */
+    struct log_file *file;     /* this group is the thread's own */
     struct slice *batches;
     size_t batch_count;
     int64_t busy_since_ms;
@@ -58,6 +59,7 @@ struct audit *audit_new(const char *path, const struct audit_run *run)
     struct audit *audit = must_alloc(sizeof *audit);
     audit->file = log_file_new(path, run);
     pthread_mutex_init(&audit->lock, NULL);
+    pthread_mutex_init(&audit->file_lock, NULL);
     pthread_cond_init(&audit->work, NULL);
     pthread_cond_init(&audit->progress, NULL);
     return audit;
@@ -139,8 +141,10 @@ static void try_to_write(struct audit *audit)
 
     struct error err = { 0 };
     pthread_mutex_unlock(&audit->lock);
+    pthread_mutex_lock(&audit->file_lock);
     enum append_result result =
         log_file_append(audit->file, audit->batches, audit->batch_count, &err);
+    pthread_mutex_unlock(&audit->file_lock);
     pthread_mutex_lock(&audit->lock);
     audit->failure = err;
     set_state(audit, health_after(audit, result), audit->full);
@@ -174,7 +178,9 @@ static void *run_writer(void *argument)
 
         bool in_a_hurry = audit->closing;
         pthread_mutex_unlock(&audit->lock);
+        pthread_mutex_lock(&audit->file_lock);
         log_file_tidy(audit->file, in_a_hurry);
+        pthread_mutex_unlock(&audit->file_lock);
         pthread_mutex_lock(&audit->lock);
 
         while (!audit->pending && !audit->closing)
@@ -214,6 +220,14 @@ bool audit_admit(struct audit *audit, struct error *err)
     bool admitted = audit->admits || error_set(err, ERR_SYSTEM, "%s", audit->failure.text);
     pthread_mutex_unlock(&audit->lock);
     return admitted;
+}
+
+void audit_hold(struct audit *audit, bool holds)
+{
+    if (holds)
+        pthread_mutex_lock(&audit->file_lock);
+    else
+        pthread_mutex_unlock(&audit->file_lock);
 }
 
 static void wake_writer(struct audit *audit, bool full)
@@ -297,6 +311,7 @@ bool audit_close(struct audit *audit, struct error *err)
     pthread_cond_destroy(&audit->work);
     pthread_cond_destroy(&audit->progress);
     pthread_mutex_destroy(&audit->lock);
+    pthread_mutex_destroy(&audit->file_lock);
     free(audit->batches);
     free(audit->queues);
     free(audit);

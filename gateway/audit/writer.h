@@ -21,6 +21,10 @@ MUST_USE bool audit_close(struct audit *audit, struct error *err);
  * file is being opened or the backlog is full; and it fails while the log cannot be written. */
 MUST_USE bool audit_admit(struct audit *audit, struct error *err);
 
+/* While it is held, the writer stays off the file, and so has none of the locks that other
+ * processes need. Hold it and let it go from the same thread. */
+void audit_hold(struct audit *audit, bool holds);
+
 /* One thread's way in, so that workers share no lock. The audit owns it. */
 struct audit_queue;
 struct audit_queue *audit_queue_new(struct audit *audit);

@@ -3,8 +3,10 @@
 #include <errno.h>
 
 #include "base/memory.h"
+#include "gateway/ingress/bridge.h"
 #include "gateway/ingress/dns_stub.h"
 #include "gateway/ingress/greeting.h"
+#include "gateway/ingress/missed_ports.h"
 #include "gateway/ingress/passage.h"
 
 enum {
@@ -39,11 +41,13 @@ static void pause_for_resources(struct listener *listener)
 static bool take_one(struct listener *listener)
 {
     static void (*const handlers[])(struct worker *, int) = {
-        [DOOR_PROXY] = greeting_start,
-        [DOOR_CAPTURE] = passage_open_captured,
-        [DOOR_DNS] = dns_stub_serve_stream,
+        [DOOR_PROXY] = greeting_start,          [DOOR_CAPTURE] = passage_open_captured,
+        [DOOR_DNS] = dns_stub_serve_stream,     [DOOR_HOST_PORT] = bridge_open_outwards,
+        [DOOR_PUBLISHED] = bridge_open_inwards,
     };
     int door_fd = event_get_fd(&listener->arrival);
+    if (listener->door == DOOR_REFUSALS)
+        return missed_ports_take_packet(listener->worker, door_fd);
     if (listener->is_datagram)
         return dns_stub_answer_datagram(listener->worker, door_fd);
     int fd = accept4(door_fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "base/files.h"
+#include "base/sockets.h"
 #include "gateway/net/resolver.h"
 #include "gateway/net/stream_tls.h"
 #include "gateway/worker.h"
@@ -34,7 +35,7 @@ static enum io fail(struct dial *dial, enum fault fault, const char *detail)
     return IO_FAILED;
 }
 
-struct dial *dial_start(struct visit *visit, struct task *task)
+static struct dial *dial_new(struct visit *visit, struct task *task)
 {
     CHECK(decision_allows(&visit->ruling.decision) && visit->ruling.refusal.fault == FAULT_NONE);
     struct worker *worker = visit->worker;
@@ -47,7 +48,29 @@ struct dial *dial_start(struct visit *visit, struct task *task)
     worker->dials++;
     task_set_deadline(task, NEXT_ADDRESS_MS);
     task_wake(task);
+    return dial;
+}
 
+struct dial *dial_start_loopback(struct visit *visit, struct task *task,
+                                 const struct address *first)
+{
+    struct dial *dial = dial_new(visit, task);
+    if (dial == NULL)
+        return NULL;
+    bool is_ipv6 = !address_is_ipv4(first);
+    dial->lookup.answer =
+        (struct answer){ .addresses = { loopback_addresses[is_ipv6], loopback_addresses[!is_ipv6] },
+                         .count = 2 };
+    dial->state = DIAL_CONNECTING;
+    return dial;
+}
+
+struct dial *dial_start(struct visit *visit, struct task *task)
+{
+    struct dial *dial = dial_new(visit, task);
+    if (dial == NULL)
+        return NULL;
+    struct worker *worker = visit->worker;
     const struct host *host = &visit->ruling.question.destination->host;
     const struct address *known =
         host->is_name ? policy_pin(worker->config->policy, host) : &host->address;
@@ -110,7 +133,12 @@ static struct stream *attempt_new(struct dial *dial, const struct address *addre
     union socket_address to;
     socklen_t length = endpoint_to_socket(&endpoint, &to);
     note_address(dial, address);
-    AUTO(drop_fd) int fd = socket(to.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    const struct sandbox_access *sandbox = &dial->worker->config->sandbox;
+    AUTO(drop_fd) int fd = -1;
+    if (dial->visit->via == VIA_PUBLISH)
+        fd = sandbox->open_socket(sandbox->context, to.any.sa_family);
+    else
+        fd = socket(to.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (fd < 0 || setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int)) != 0 ||
         (connect(fd, &to.any, length) != 0 && errno != EINPROGRESS)) {
         dial->last_errno = errno;

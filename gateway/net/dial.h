@@ -11,6 +11,11 @@ struct dial;
  * Returns NULL with the visit refused. */
 struct dial *dial_start(struct visit *visit, struct task *task);
 
+/* The same for a granted port of loopback: the sandbox's if the visit is to a published port, and
+ * otherwise the host's. It tries the family of `first`, and then the other. */
+struct dial *dial_start_loopback(struct visit *visit, struct task *task,
+                                 const struct address *first);
+
 /* Call whenever the task runs. IO_DONE gives the stream to the caller and the address to the
  * visit; IO_FAILED leaves the visit refused. */
 enum io dial_advance(struct dial *dial, struct stream **out);

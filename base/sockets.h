@@ -1,0 +1,14 @@
+/* sockets.h - opens the sockets that others connect to. */
+#pragma once
+
+#include "base/address.h"
+
+/* A non-blocking socket of this type, bound, and listening unless it is for datagrams.
+ * Returns -1 with errno set. */
+int socket_serve(const struct endpoint *endpoint, int type);
+
+/* Whether that errno only means that this host, or this network namespace, has no IPv6. */
+bool socket_lacks_ipv6(const struct endpoint *endpoint, int cause);
+
+/* 127.0.0.1 and ::1. */
+extern const struct address loopback_addresses[2];

@@ -160,7 +160,8 @@ bool network_build(const struct ports *host_ports, struct listeners *out, struct
         !add_address(routing, AF_INET, SANDBOX_IPV4, SANDBOX_IPV4_BITS))
         return blocker_explain(STAGE_NETWORK, err);
     /* With an IPv4 address alone, getaddrinfo()'s AI_ADDRCONFIG would leave ::1 out. */
-    bool has_ipv6 = add_address(routing, AF_INET6, SANDBOX_IPV6, 128);
+    AUTO(drop_fd) int probe = socket(AF_INET6, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    bool has_ipv6 = probe >= 0 && add_address(routing, AF_INET6, SANDBOX_IPV6, 128);
 
     out->capture_errno = capture_install(has_ipv6) ? 0 : errno;
     if (!skip_time_wait(err) || !open_host_ports(host_ports, has_ipv6, out, err))

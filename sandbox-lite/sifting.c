@@ -120,12 +120,12 @@ static bool starts_labelled_secret(struct slice text)
  * has no capitals beside small letters, so commits and checksums pass. */
 static bool is_random_word(struct slice word)
 {
-    enum { LENGTH_MIN = 24, CHANGES_PERCENT_MIN = 45, LOWER = 1, UPPER = 2, DIGIT = 4 };
+    enum { LENGTH_MIN = 24, CHANGES_PERCENT_MIN = 30, LOWER = 1, UPPER = 2, DIGIT = 4 };
     unsigned seen = 0, last = 0;
     size_t changes = 0;
     for (size_t i = 0; i < word.len; i++) {
         unsigned class = islower(word.ptr[i]) ? LOWER : isupper(word.ptr[i]) ? UPPER : DIGIT;
-        changes += class != last;
+        changes += class != last && !(last == UPPER && class == LOWER);
         seen |= last = class;
     }
     return word.len >= LENGTH_MIN && seen == (LOWER | UPPER | DIGIT) &&

@@ -10,6 +10,9 @@
 /* Unless its visit was refused, one of `dial` and `server` is set. */
 struct bridge {
     struct task task;
+    struct worker *worker;
+    enum via via;
+    struct address called;
     struct destination destination;
     struct visit visit;
     struct stream *caller, *server;
@@ -19,6 +22,11 @@ struct bridge {
 static enum io advance(struct bridge *bridge)
 {
     struct visit *visit = &bridge->visit;
+    if (visit->worker == NULL) {
+        visit_open(visit, bridge->worker, bridge->via, &(struct question){ &bridge->destination });
+        if (visit_grant(visit, bridge->via == VIA_HOST_PORT ? "--host-port" : "--publish"))
+            bridge->dial = dial_start_loopback(visit, &bridge->task, &bridge->called);
+    }
     if (bridge->dial != NULL) {
         enum io io = dial_advance(bridge->dial, &bridge->server);
         if (io != IO_DONE)
@@ -59,15 +67,13 @@ static void bridge_open(struct worker *worker, enum via via, int fd)
         drop_fd(&fd);
         return;
     }
-    *bridge = (struct bridge){ .destination = { { "localhost", true }, called.port } };
+    *bridge = (struct bridge){ .worker = worker,
+                               .via = via,
+                               .called = called.address,
+                               .destination = { { "localhost", true }, called.port } };
     bridge->caller = stream_accept(&bridge->task, &worker->loop, bridge_run, fd);
-    if (bridge->caller == NULL) {
+    if (bridge->caller == NULL)
         free(bridge);
-        return;
-    }
-    visit_open(&bridge->visit, worker, via, &(struct question){ &bridge->destination });
-    if (visit_grant(&bridge->visit, via == VIA_HOST_PORT ? "--host-port" : "--publish"))
-        bridge->dial = dial_start_loopback(&bridge->visit, &bridge->task, &called.address);
 }
 
 void bridge_open_outwards(struct worker *worker, int fd)

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "base/clock.h"
 #include "base/memory.h"
 #include "gateway/ingress/bridge.h"
 #include "gateway/ingress/dns_stub.h"
@@ -27,7 +28,7 @@ struct listener {
 /* The connection stays queued, so the event would fire again at once, and for ever. */
 static void pause_for_resources(struct listener *listener)
 {
-    int64_t now = listener->worker->loop.now_ms;
+    int64_t now = clock_steady_ms();
     if (now >= listener->quiet_until_ms) {
         report("new connections must wait: %s; raise the limit (ulimit -Hn)", strerror(errno));
         listener->quiet_until_ms = now + COMPLAINT_MS;

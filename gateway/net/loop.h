@@ -29,7 +29,7 @@ struct loop {
     struct pipes pipes;
     int streams_behind; /* whose peers have yet to make room for a backlog */
     uint32_t turn;
-    int64_t now_ms; /* on the steady clock, as this turn began */
+    int64_t now_ms; /* on the steady clock, as this turn began; stale outside a task */
     bool stopping;  /* a task that sees this must finish before it returns */
 };
 

@@ -1,6 +1,7 @@
 #include "sandbox-lite/cover.h"
 
 #include <limits.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/files.h"
@@ -8,37 +9,86 @@
 
 enum { LINKS_MAX = 40 }; /* as in the kernel */
 
-/* Where a bind shows the host's `path`, or NULL. */
-static char *shown_at(const struct step *step, const char *path)
+static const struct step *mount_at(const struct plan *plan, size_t position)
 {
+    return &plan->steps[plan->index.mounts[position]];
+}
+
+/* An optional mount may not happen, so it buries nothing. */
+static bool is_buried(const struct plan *plan, size_t position, const char *target)
+{
+    for (size_t i = position + 1; i < plan->index.mount_count; i++) {
+        const struct step *later = mount_at(plan, i);
+        if (!(later->flags & STEP_OPTIONAL) && path_is_within(target, later->target))
+            return true;
+    }
+    return false;
+}
+
+static bool is_in_hidden_folder(const struct plan *plan, const char *target)
+{
+    AUTO(drop_memory) char *folder = must_copy(target);
+    for (char *slash; (slash = strrchr(folder, '/')) != NULL;) {
+        *slash = '\0';
+        if (plan_find(plan, STEP_HIDE, folder) != NULL)
+            return true;
+    }
+    return false;
+}
+
+/* Where a mount shows the host's `path`, or NULL. */
+static char *shown_at(const struct plan *plan, size_t position, const char *path)
+{
+    const struct step *step = mount_at(plan, position);
     if (step->kind != STEP_BIND || !path_is_within(path, step->source))
         return NULL;
     const char *below = path + (strcmp(step->source, "/") == 0 ? 0 : strlen(step->source));
-    return must_format("%s%s", strcmp(step->target, "/") == 0 ? "" : step->target, below);
+    AUTO(drop_memory)
+    char *target = must_format("%s%s", strcmp(step->target, "/") == 0 ? "" : step->target, below);
+    return is_buried(plan, position, target) ? NULL : TAKE(target);
 }
 
 /* Adds `cover` at each place where `path`, which is free of links, can be seen. */
 static void add_where_shown(struct plan *plan, const char *path, struct step cover)
 {
-    for (size_t i = 0; i < plan->step_count; i++) {
-        AUTO(drop_memory) char *target = shown_at(&plan->steps[i], path);
-        bool is_writable = plan->steps[i].flags & STEP_WRITABLE;
-        if (target == NULL || (cover.kind == STEP_PIN && !is_writable))
+    for (size_t i = 0; i < plan->index.mount_count; i++) {
+        const struct step *mount = mount_at(plan, i);
+        bool is_writable = mount->flags & STEP_WRITABLE;
+        if (cover.kind == STEP_PIN && !is_writable)
             continue;
-        if ((cover.flags & STEP_WRITABLE) && strcmp(target, plan->steps[i].target) == 0)
+        AUTO(drop_memory) char *target = shown_at(plan, i, path);
+        if (target == NULL)
+            continue;
+        if ((cover.flags & STEP_WRITABLE) && strcmp(target, mount->target) == 0)
             continue; /* a mount point cannot be moved as it is */
         const struct step *earlier = plan_find(plan, cover.kind, target);
         if (earlier != NULL && (!(earlier->flags & STEP_WRITABLE) || (cover.flags & STEP_WRITABLE)))
             continue;
         /* What is missing from a read-only folder cannot be planted there either. */
         unsigned flags = cover.flags | (is_writable ? 0 : STEP_OPTIONAL);
-        plan_add(plan, (struct step){ cover.kind, target, .flags = flags });
+        if (!is_in_hidden_folder(plan, target))
+            plan_add(plan, (struct step){ cover.kind, target, .flags = flags });
     }
 }
 
 static void pin_on_the_way(struct plan *plan, const char *path)
 {
     add_where_shown(plan, path, (struct step){ STEP_PIN, .flags = STEP_WRITABLE });
+}
+
+/* Asks the kernel only once about a folder that many paths pass through. */
+static bool read_link(struct plan *plan, const char *path, bool is_passed, char link[PATH_MAX])
+{
+    if (table_find(&plan->index.walked, slice_of(path)) != NULL)
+        return false;
+    ssize_t length = readlink(path, link, PATH_MAX - 1);
+    if (length > 0) {
+        link[length] = '\0';
+    } else if (is_passed) {
+        char *key = must_copy(path);
+        must_succeed(table_put(&plan->index.walked, slice_of(key), key));
+    }
+    return length > 0;
 }
 
 /* Walks `path` as the kernel would, and pins all that it passes. Returns where it ends. */
@@ -57,8 +107,8 @@ static char *walk(struct plan *plan, const char *path, unsigned links_left) // N
         }
         AUTO(drop_memory) char *folder = TAKE(reached);
         reached = must_format("%s/%.*s", folder, SLICE_ARGS(name));
-        char link[PATH_MAX] = "";
-        if (links_left > 0 && readlink(reached, link, sizeof link - 1) > 0) {
+        char link[PATH_MAX];
+        if (links_left > 0 && read_link(plan, reached, rest.len > 0, link)) {
             pin_on_the_way(plan, reached);
             AUTO(drop_memory)
             char *next =
@@ -79,4 +129,21 @@ void cover_read_only(struct plan *plan, const char *path)
 {
     AUTO(drop_memory) char *real = walk(plan, path, LINKS_MAX);
     add_where_shown(plan, real, (struct step){ STEP_PIN });
+}
+
+void cover_pin_way(struct plan *plan, const char *path)
+{
+    free(walk(plan, path, LINKS_MAX));
+}
+
+void cover_socket(struct plan *plan, const char *path)
+{
+    AUTO(drop_memory) char *real = realpath(path, NULL);
+    for (size_t i = 0; real != NULL && i < plan->index.mount_count; i++) {
+        AUTO(drop_memory) char *target = shown_at(plan, i, real);
+        struct stat status;
+        if (target != NULL && !(mount_at(plan, i)->flags & STEP_SOCKET) &&
+            lstat(real, &status) == 0 && S_ISSOCK(status.st_mode))
+            plan_add(plan, (struct step){ STEP_HIDE, target, .flags = STEP_OPTIONAL });
+    }
 }

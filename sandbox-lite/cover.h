@@ -10,3 +10,9 @@
 /* `path` is absolute, and may hold links. */
 void cover_hide(struct plan *plan, const char *path);
 void cover_read_only(struct plan *plan, const char *path);
+
+/* Hides a socket, unless a STEP_SOCKET grants it. Pins nothing, since sockets come and go. */
+void cover_socket(struct plan *plan, const char *path);
+
+/* Only pins the way. */
+void cover_pin_way(struct plan *plan, const char *path);

@@ -6,6 +6,8 @@
 
 #include "base/files.h"
 #include "base/memory.h"
+#include "sandbox-lite/home/grants.h"
+#include "sandbox-lite/home/home.h"
 #include "sandbox-lite/names.h"
 
 /* Most of /var stays out: it holds logs, databases and daemons' sockets. */
@@ -20,8 +22,18 @@ static const char *const system_folders[] = {
     "/etc",
     "/opt",
     "/nix/store",
+    "/nix/var/nix/profiles",
+    "/gnu/store",
     "/var/lib/ca-certificates",
+    "/var/lib/dpkg",
+    "/var/lib/apt/lists",
+    "/var/lib/rpm",
+    "/var/lib/pacman",
+    "/var/cache/fontconfig",
 };
+
+/* Links into the store, on NixOS and Guix. */
+static const char *const system_links[] = { "/run/current-system", "/run/opengl-driver" };
 
 /* Shared with every other program of the host, which keep their sockets there. */
 static const char *const shared_folders[] = { "/tmp", "/var/tmp", "/run", "/dev/shm" };
@@ -44,14 +56,14 @@ static const char *find_objection(const char *project, const char *real_home)
 /* A link, such as /bin on a merged /usr, stays a link. */
 static void add_system_folder(struct plan *plan, const char *path, unsigned flags)
 {
-    char link[PATH_MAX] = "";
     struct stat status;
-    if (readlink(path, link, sizeof link - 1) > 0 && strstr(link, "usr/") != NULL) {
-        plan_add(plan, (struct step){ STEP_SYMLINK, path, link });
-    } else if (stat(path, &status) == 0) {
-        AUTO(drop_memory) char *real = realpath(path, NULL);
-        plan_add(plan, (struct step){ STEP_BIND, path, real != NULL ? real : path, flags });
-    }
+    if (lstat(path, &status) != 0)
+        return;
+    AUTO(drop_memory) char *real = realpath(path, NULL);
+    if (real != NULL && S_ISLNK(status.st_mode) && path_is_within(real, "/usr"))
+        plan_add(plan, (struct step){ STEP_SYMLINK, path, real });
+    else if (real != NULL)
+        plan_add(plan, (struct step){ STEP_BIND, path, real, flags });
 }
 
 static void add_system(struct plan *plan, bool is_root)
@@ -64,8 +76,6 @@ static void add_system(struct plan *plan, bool is_root)
     };
     static const struct step fresh[] = {
         { STEP_PROC, "/proc" },
-        { STEP_TMPFS, "/tmp", .mode = 01777 },
-        { STEP_TMPFS, "/var/tmp", .mode = 01777 },
         { STEP_TMPFS, "/run", .mode = 0755 },
         { STEP_SYMLINK, "/var/run", "../run" },
     };
@@ -76,18 +86,36 @@ static void add_system(struct plan *plan, bool is_root)
         plan_add(plan, for_root[i]);
     for (size_t i = 0; i < COUNT(fresh); i++)
         plan_add(plan, fresh[i]);
+    for (size_t i = 0; i < COUNT(system_links); i++) {
+        AUTO(drop_memory) char *real = realpath(system_links[i], NULL);
+        if (real != NULL && strcmp(real, system_links[i]) != 0)
+            plan_add(plan, (struct step){ STEP_SYMLINK, system_links[i], real });
+    }
     plan_add_dev(plan, "/dev");
 }
 
-/* The home goes where the real one is: that covers it if a system folder holds it, and a project
- * inside it keeps its place. A service account's home may be / or missing. */
-static void add_home(struct plan *plan, const char *home, const char *real_home)
+static void add_scratch(struct scene *scene)
 {
-    if (strcmp(real_home, "/") == 0)
-        return;
-    plan_add(plan, (struct step){ STEP_TMPFS, real_home, .flags = STEP_OPTIONAL, .mode = 0700 });
-    if (strcmp(home, real_home) != 0)
-        plan_add(plan, (struct step){ STEP_SYMLINK, home, real_home, STEP_OPTIONAL });
+    plan_add(&scene->mounts, (struct step){ STEP_TMPFS, "/tmp", .mode = 01777 });
+    plan_add(&scene->mounts, (struct step){ STEP_TMPFS, "/var/tmp", .mode = 01777 });
+    AUTO(drop_memory) char *runtime = must_format("/run/user/%u", geteuid());
+    plan_add(scene->plan, (struct step){ STEP_FOLDER, runtime, .mode = 0700 });
+    scene_set(scene, "XDG_RUNTIME_DIR", runtime);
+}
+
+/* A shell that came through a link says so in $PWD, and tools build paths from that. */
+static void add_project(struct scene *scene)
+{
+    const struct layout *layout = scene->layout;
+    plan_add(&scene->mounts,
+             (struct step){ STEP_BIND, layout->project, layout->project, STEP_WRITABLE });
+    scene->plan->cwd = must_copy(layout->cwd);
+
+    const char *logical = getenv("PWD");
+    AUTO(route_free) struct route route = { 0 };
+    if (logical != NULL && logical[0] == '/' && strcmp(logical, layout->cwd) != 0 &&
+        route_find(logical, &route) && strcmp(route.real, layout->cwd) == 0)
+        scene_add_links(scene, &route);
 }
 
 bool layout_check_project(const struct layout *layout, struct error *err)
@@ -103,21 +131,22 @@ bool layout_check_project(const struct layout *layout, struct error *err)
 
 bool layout_plan(const struct layout *layout, struct plan *plan, struct error *err)
 {
-    AUTO(drop_memory) char *home = must_copy(layout->home);
-    for (size_t end = strlen(home); end > 1 && home[end - 1] == '/'; end--)
-        home[end - 1] = '\0';
-    AUTO(drop_memory) char *resolved = realpath(home, NULL);
-    const char *real_home = resolved != NULL ? resolved : home;
-
+    AUTO(scene_free) struct scene scene = { 0 };
+    scene_start(&scene, layout, plan);
     add_system(plan, layout->is_root);
-    add_home(plan, home, real_home);
-    plan_add(plan, (struct step){ STEP_BIND, layout->project, layout->project, STEP_WRITABLE });
-    plan->cwd = must_copy(layout->cwd);
+    add_scratch(&scene);
+    home_place(&scene);
+    add_project(&scene);
+    if (!grants_add(&scene, err) || !home_furnish(&scene, err))
+        return false;
+    scene_finish(&scene);
+    grants_pin(&scene);
     return names_plan(plan, err);
 }
 
-/* Otherwise a write to a folder that is merely on the way to a mount would seem to work. */
 void layout_finish(struct plan *plan)
 {
+    grants_hide_other_sockets(plan);
+    /* Otherwise a write to a folder that is merely on the way to a mount would seem to work. */
     plan_add(plan, (struct step){ STEP_REMOUNT_RO, "/" });
 }

@@ -1,5 +1,5 @@
 /* layout.h - plans the usual sandbox: the system read-only, the project writable, the rest absent.
- * It reads the host's files, and changes none. */
+ * It reads the host's files, and changes none but the private home's. */
 #pragma once
 
 #include "base/error.h"

@@ -15,6 +15,7 @@
 #include "base/memory.h"
 #include "sandbox-lite/blocker.h"
 #include "sandbox-lite/hide.h"
+#include "sandbox-lite/home/graft.h"
 #include "sandbox-lite/tree.h"
 
 enum { INERT = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV };
@@ -27,6 +28,8 @@ struct builder {
     int host_root; /* the way back out of the chroot */
     int workshop;  /* a tmpfs that is never seen inside: it holds blanks, files and the new root */
     int root;
+    const struct step *shared_step; /* a tmpfs stands in for its tree until the last step is done */
+    int shared_tree;
     dev_t *own_devices; /* the tmpfs mounts made here, where alone anything may be created */
     size_t own_device_count;
     bool may_intrude; /* the current step may create in the host's folders too */
@@ -39,6 +42,7 @@ static void builder_free(struct builder *builder)
     drop_fd(&builder->host_root);
     drop_fd(&builder->workshop);
     drop_fd(&builder->root);
+    drop_fd(&builder->shared_tree);
     free(builder->own_devices);
 }
 
@@ -154,8 +158,18 @@ static bool link_over(const struct builder *builder, const struct step *step)
 
 static bool make_link(const struct builder *builder, const struct step *step)
 {
-    return make_way(builder, step->target) && (symlink(step->source, step->target) == 0 ||
-                                               (errno == EEXIST && (step->flags & STEP_OPTIONAL)));
+    struct stat status;
+    if ((step->flags & STEP_OPTIONAL) && lstat(step->target, &status) == 0)
+        return true;
+    return make_way(builder, step->target) && symlink(step->source, step->target) == 0;
+}
+
+static bool place_stand_in(struct builder *builder, int tree, const struct step *step)
+{
+    CHECK(builder->shared_step == NULL);
+    builder->shared_step = step;
+    builder->shared_tree = tree;
+    return place(builder, new_tmpfs(builder, 0700), step);
 }
 
 /* Sets errno on failure. */
@@ -168,6 +182,8 @@ static bool run_step(struct builder *builder, const struct step *step, int sourc
     builder->may_intrude = (step->flags & STEP_INTRUDES) != 0;
     switch (step->kind) {
     case STEP_BIND:
+        if (step->flags & STEP_SHARED)
+            return place_stand_in(builder, source, step);
         return source < 0 || place(builder, source, step);
     case STEP_TMPFS:
         return place(builder, new_tmpfs(builder, step->mode), step);
@@ -258,13 +274,17 @@ static bool build(struct builder *builder, int *late_file, struct error *err)
         if (!run_step(builder, step, take_fd(&builder->sources[i])) && !may_skip(step))
             return explain(step, err);
     }
+    if (builder->shared_step != NULL &&
+        !graft(plan, builder->shared_step, builder->shared_tree, err))
+        return false;
     return leave_host(builder) || error_system(err, "cannot switch to the sandbox's root");
 }
 
 bool mounts_build(const struct plan *plan, int *sources, int *late_file, struct error *err)
 {
     AUTO(builder_free)
-    struct builder builder = { .plan = plan, .host_root = -1, .workshop = -1, .root = -1 };
+    struct builder builder = { plan, .host_root = -1, .workshop = -1, .root = -1,
+                               .shared_tree = -1 };
     builder.sources = sources;
     mode_t given_mask = umask(0);
     bool built = build(&builder, late_file, err);

@@ -9,7 +9,15 @@ void plan_add(struct plan *plan, struct step step)
     step.source = step.source != NULL ? must_copy(step.source) : NULL;
     step.data.ptr =
         step.data.len > 0 ? memcpy(must_alloc(step.data.len), step.data.ptr, step.data.len) : NULL;
+    size_t *number = must_alloc(sizeof *number);
+    *number = plan->step_count;
     *APPEND(plan->steps, plan->step_count) = step;
+
+    struct plan_index *index = &plan->index;
+    if (step.kind == STEP_BIND || step.kind == STEP_TMPFS)
+        *APPEND(index->mounts, index->mount_count) = *number;
+    free(table_find(&index->latest[step.kind], slice_of(step.target)));
+    must_succeed(table_put(&index->latest[step.kind], slice_of(step.target), number));
 }
 
 void plan_add_dev(struct plan *plan, const char *target)
@@ -41,10 +49,8 @@ void plan_add_dev(struct plan *plan, const char *target)
 
 const struct step *plan_find(const struct plan *plan, enum step_kind kind, const char *target)
 {
-    for (size_t i = plan->step_count; i-- > 0;)
-        if (plan->steps[i].kind == kind && strcmp(plan->steps[i].target, target) == 0)
-            return &plan->steps[i];
-    return NULL;
+    const size_t *number = table_find(&plan->index.latest[kind], slice_of(target));
+    return number != NULL ? &plan->steps[*number] : NULL;
 }
 
 static const char *step_name(const struct step *step)
@@ -59,6 +65,8 @@ static const char *step_name(const struct step *step)
     };
     if (step->flags & STEP_DEVICES)
         return "device";
+    if (step->flags & STEP_SOCKET)
+        return "socket";
     if (step->kind == STEP_BIND && (step->flags & STEP_WRITABLE))
         return "write";
     if (step->kind == STEP_PIN && (step->flags & STEP_WRITABLE))
@@ -96,6 +104,10 @@ void plan_free(struct plan *plan)
         free((void *)plan->steps[i].data.ptr);
     }
     free(plan->steps);
+    for (size_t i = 0; i < COUNT(plan->index.latest); i++)
+        table_free(&plan->index.latest[i], free);
+    free(plan->index.mounts);
+    table_free(&plan->index.walked, free);
     strings_free(&plan->forbidden);
     strings_free(&plan->variables);
     free(plan->cwd);

@@ -6,6 +6,7 @@
 #include "base/address.h"
 #include "base/buffer.h"
 #include "base/strings.h"
+#include "base/table.h"
 
 /* Steps run in order, on a root that starts empty. Missing mount points are made, but only on the
  * sandbox's own tmpfs mounts: never in a folder of the host's. */
@@ -31,6 +32,8 @@ enum step_flag {
     STEP_LATE = 1 << 3,     /* a file whose bytes come with sandbox_start(); all share them */
     STEP_DISOWNED = 1 << 4, /* a read-only bind in which root owns nothing, where the host can */
     STEP_INTRUDES = 1 << 5, /* its mount point may be made in a writable folder of the host's */
+    STEP_SOCKET = 1 << 6,   /* a bind of a host's socket, which the command may connect to */
+    STEP_SHARED = 1 << 7,   /* a bind that other sandboxes write, at most one; see home/graft.h */
 };
 
 struct step {
@@ -56,10 +59,19 @@ struct guise {
     struct buffer seccomp; /* one more BPF program for the command, or empty */
 };
 
+/* Keeps planning linear when there are thousands of covers. */
+struct plan_index {
+    struct table latest[STEP_REMOUNT_RO + 1]; /* by kind: from a target to its step's number */
+    size_t *mounts;                           /* the numbers of the binds and tmpfs mounts */
+    size_t mount_count;
+    struct table walked; /* host folders that were found to be no links */
+};
+
 /* Starts zeroed, and owns all that it points to. */
 struct plan {
     struct step *steps;
     size_t step_count;
+    struct plan_index index;
     struct strings forbidden; /* host paths that are absent, and are removed if they appear */
     struct strings variables; /* NAME=VALUE, to set for the command because of these files */
     char *cwd;                /* where the command starts */

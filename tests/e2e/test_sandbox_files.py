@@ -39,11 +39,12 @@ def test_no_other_mount_of_the_hosts_is_writable(postern):
 
 
 def test_scratch_folders_are_fresh_and_writable(postern):
-    script = ("find ~ /run /var/tmp /dev/shm -mindepth 1; test ! -e /tmp/mark;"
-              "touch ~/mark /run/mark /var/tmp/mark /dev/shm/mark /tmp/mark; mktemp >/dev/null")
+    script = ('for each in /run /var/tmp /dev/shm /tmp "$XDG_RUNTIME_DIR"; do'
+              ' test ! -e $each/mark; echo >$each/new; mv $each/new $each/mark; done;'
+              'mktemp >/dev/null; stat -c %a "$XDG_RUNTIME_DIR"')
     key = postern.write(postern.home / ".ssh/id_ed25519", SECRET)
     for _ in range(2):
-        assert shell(postern, script, env={"TMPDIR": key.parent}) == ""
+        assert shell(postern, script, env={"TMPDIR": key.parent}) == "700\n"
     assert os.listdir(postern.home) == [".ssh"] and os.listdir(postern.project) == []
 
 
@@ -61,7 +62,7 @@ def test_a_project_in_the_home_brings_nothing_else_of_it(postern, through_link):
     home = postern.folder / "alias" if through_link else postern.home
     if through_link:
         home.symlink_to("home")
-    found = shell(postern, "cd; touch new; find -type f | sort", cwd=project, env={"HOME": home})
+    found = shell(postern, "cd; touch new; find * .netrc -type f | sort", cwd=project, env={"HOME": home})
     assert found.split() == ["./code/app/file", "./new"]
 
 

@@ -45,7 +45,19 @@ static bool plan_for(const char *home, const char *project, struct plan *plan, s
 {
     AUTO(drop_memory) char *home_path = expand(home);
     AUTO(drop_memory) char *project_path = expand(project);
-    return layout_plan(&(struct layout){ home_path, project_path, project_path }, plan, err);
+    static const struct strings none;
+    const struct layout layout = { home_path,
+                                   project_path,
+                                   project_path,
+                                   .keep = "/state/keep",
+                                   .own_state = "/state",
+                                   .own_config = "/state",
+                                   .write = &none,
+                                   .read = &none,
+                                   .sockets = &none,
+                                   .devices = &none,
+                                   .is_dry_run = true };
+    return layout_check_project(&layout, err) && layout_plan(&layout, plan, err);
 }
 
 static const struct step *find(const struct plan *plan, enum step_kind kind, const char *target)
@@ -54,23 +66,24 @@ static const struct step *find(const struct plan *plan, enum step_kind kind, con
     return plan_find(plan, kind, path);
 }
 
-TEST(only_the_project_is_a_writable_bind_and_it_comes_after_the_home)
+TEST(only_the_private_home_and_then_the_project_are_writable_binds)
 {
     AUTO(plan_free) struct plan plan = { 0 };
     assert_true(plan_for("~/home", "~/home/app", &plan, &(struct error){ 0 }));
     const struct step *project = find(&plan, STEP_BIND, "~/home/app");
-    const struct step *home = find(&plan, STEP_TMPFS, "~/home");
+    const struct step *home = find(&plan, STEP_BIND, "~/home");
     assert_true(project != NULL && home != NULL && home < project);
     assert_non_null(find(&plan, STEP_BIND, "/usr"));
     for (size_t i = 0; i < plan.step_count; i++)
-        assert_int_equal((plan.steps[i].flags & STEP_WRITABLE) != 0, &plan.steps[i] == project);
+        assert_int_equal((plan.steps[i].flags & STEP_WRITABLE) != 0,
+                         &plan.steps[i] == project || &plan.steps[i] == home);
 }
 
 TEST(a_home_behind_a_link_has_both_names)
 {
     AUTO(plan_free) struct plan plan = { 0 };
     assert_true(plan_for("~/alias/", "~/home/app", &plan, &(struct error){ 0 }));
-    assert_non_null(find(&plan, STEP_TMPFS, "~/home"));
+    assert_non_null(find(&plan, STEP_BIND, "~/home"));
     assert_non_null(find(&plan, STEP_SYMLINK, "~/alias"));
 }
 
@@ -141,7 +154,7 @@ TEST(nsswitch_keeps_all_but_its_hosts_line)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(only_the_project_is_a_writable_bind_and_it_comes_after_the_home),
+        cmocka_unit_test(only_the_private_home_and_then_the_project_are_writable_binds),
         cmocka_unit_test(a_home_behind_a_link_has_both_names),
         cmocka_unit_test(a_project_that_holds_too_much_is_refused),
         cmocka_unit_test(a_cover_follows_links_and_pins_the_way),

@@ -1,0 +1,38 @@
+#include "sandbox-lite/home/home.h"
+
+#include <unistd.h>
+
+#include "base/memory.h"
+#include "sandbox-lite/home/store.h"
+
+/* A service account's home may be /, a folder of the system's, or a name that cannot be made. */
+static bool can_stay(const struct scene *scene)
+{
+    struct stat status;
+    bool exists = stat(scene->real_home, &status) == 0;
+    if (strcmp(scene->real_home, "/") == 0 || (exists && !S_ISDIR(status.st_mode)))
+        return false;
+    return !scene_shows(scene, scene->real_home) || (exists && status.st_uid == geteuid());
+}
+
+void home_place(struct scene *scene)
+{
+    AUTO(route_free) struct route route = { 0 };
+    if (!can_stay(scene)) {
+        scene->inner_home = "/run/postern/home";
+        scene_set(scene, "HOME", scene->inner_home);
+    } else if (route_find(scene->layout->home, &route)) {
+        scene_add_links(scene, &route);
+    }
+    AUTO(drop_memory) char *source = must_format("%s/home", scene->layout->keep);
+    plan_add(&scene->mounts,
+             (struct step){ STEP_BIND, scene->inner_home, source, STEP_WRITABLE | STEP_SHARED });
+}
+
+bool home_furnish(struct scene *scene, struct error *err)
+{
+    AUTO(store_close) struct store *store = NULL;
+    if (!scene->layout->is_dry_run && (store = store_open(scene->layout->keep, err)) == NULL)
+        return false;
+    return store == NULL || store_save(store, err);
+}

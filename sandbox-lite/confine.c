@@ -48,6 +48,9 @@ static bool uncover_proc(const struct plan *plan, struct error *err)
 
 bool confine_lock(const struct plan *plan, struct error *err)
 {
+    /* Only now, since its root is the cgroup that init is in. */
+    if (plan->guise.has_cgroup_namespace && unshare(CLONE_NEWCGROUP) != 0)
+        return blocker_explain(STAGE_OTHER_NAMESPACES, err);
     if ((plan->allows_nesting && !uncover_proc(plan, err)) ||
         !privileges_drop(plan->allows_nesting, err) || !filter_load(plan->allows_nesting, err))
         return false;

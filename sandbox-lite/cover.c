@@ -99,7 +99,8 @@ static char *walk(struct plan *plan, const char *path, unsigned links_left) // N
         struct slice name = slice_split(&rest, '/');
         if (name.len == 0 || slice_equal(name, SLICE(".")))
             continue;
-        pin_on_the_way(plan, reached);
+        if (reached[0] != '\0')
+            pin_on_the_way(plan, reached);
         if (slice_equal(name, SLICE(".."))) {
             if (reached[0] != '\0')
                 *strrchr(reached, '/') = '\0';

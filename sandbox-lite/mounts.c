@@ -145,6 +145,16 @@ static int new_file(const struct builder *builder, const struct step *step)
     return tree_copy(builder->workshop, name, 0, attributes_of(step));
 }
 
+static bool copy_in(const struct builder *builder, const struct step *step)
+{
+    if (!make_way(builder, step->target))
+        return false;
+    AUTO(drop_fd)
+    int file =
+        open(step->target, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, step->mode);
+    return file >= 0 && fd_write_all(file, step->data);
+}
+
 static bool link_over(const struct builder *builder, const struct step *step)
 {
     char name[32];
@@ -198,6 +208,8 @@ static bool run_step(struct builder *builder, const struct step *step, int sourc
         return make_link(builder, step);
     case STEP_FILE:
         return place(builder, new_file(builder, step), step);
+    case STEP_COPY:
+        return copy_in(builder, step);
     case STEP_LINK_OVER:
         return link_over(builder, step);
     case STEP_HIDE:

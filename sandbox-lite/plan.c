@@ -62,6 +62,7 @@ static const char *step_name(const struct step *step)
         [STEP_FILE] = "file",     [STEP_LINK_OVER] = "link-over",
         [STEP_HIDE] = "hide",     [STEP_HIDE_PRIVATE] = "hide-private",
         [STEP_PIN] = "protect",   [STEP_REMOUNT_RO] = "remount-ro",
+        [STEP_COPY] = "copy",
     };
     if (step->flags & STEP_DEVICES)
         return "device";

@@ -18,6 +18,7 @@ enum step_kind {
     STEP_FOLDER,       /* an empty folder, unless there is one */
     STEP_SYMLINK,      /* a link to `source` */
     STEP_FILE,         /* a file that holds `data`; it covers a link instead of following it */
+    STEP_COPY,         /* writes `data` to a plain file, which is no mount */
     STEP_LINK_OVER,    /* mounts a link to `source` over the file that is there */
     STEP_HIDE,         /* covers what is there with an empty, read-only file or folder */
     STEP_HIDE_PRIVATE, /* in a folder that the user owns, hides all that others cannot read */
@@ -52,7 +53,7 @@ struct limits {
 
 /* What bubblewrap's options can change about the command's surroundings. */
 struct guise {
-    bool has_uid, has_gid;
+    bool has_uid, has_gid, has_cgroup_namespace;
     uid_t uid;
     gid_t gid;
     char *hostname;        /* NULL keeps the host's */

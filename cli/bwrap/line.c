@@ -169,6 +169,12 @@ static bool read_perms(struct parser *parser, char **operands)
     return true;
 }
 
+/* It would mean the root, and is more likely a variable that was not set. */
+static bool refuse_empty_place(const struct parser *parser)
+{
+    return error_set(parser->err, ERR_CONFIG, "%s has an empty DEST", parser->flag->name);
+}
+
 static bool add_step(struct parser *parser, const char *source, const char *target,
                      struct slice data)
 {
@@ -179,7 +185,7 @@ static bool add_step(struct parser *parser, const char *source, const char *targ
     step.mode = parser->has_mode ? parser->mode : step.mode;
     parser->has_mode = false;
     plan_add(&parser->line->asked, step);
-    return true;
+    return target[0] != '\0' || refuse_empty_place(parser);
 }
 
 static bool read_place(struct parser *parser, char **operands)
@@ -204,7 +210,7 @@ static bool read_dev(struct parser *parser, char **operands)
     AUTO(drop_memory) char *core = must_format("%s/core", operands[0]);
     plan_add_dev(&parser->line->asked, operands[0]);
     plan_add(&parser->line->asked, (struct step){ STEP_SYMLINK, core, "/proc/kcore" });
-    return true;
+    return operands[0][0] != '\0' || refuse_empty_place(parser);
 }
 
 /* ---- The process ---- */

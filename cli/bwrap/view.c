@@ -84,8 +84,9 @@ char *view_resolve(const struct plan *plan, const char *path, bool follows_last)
             errno = ELOOP;
             return NULL;
         }
-        AUTO(drop_memory) char *earlier = TAKE(ahead);
-        ahead = must_format("%s/%.*s", link, SLICE_ARGS(rest));
+        char *longer = must_format("%s/%.*s", link, SLICE_ARGS(rest));
+        free(ahead);
+        ahead = longer;
         rest = slice_of(ahead);
         reached[link[0] == '/' ? 0 : strlen(folder)] = '\0';
     }

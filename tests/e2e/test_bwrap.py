@@ -83,6 +83,7 @@ WRONG = [
     (f"{ALL} --perms 0900 --dir /tmp true", "octal"),
     (f"{SYSTEM} --bind . /p --tmpfs /p/link true", "/p/link is a link to data"),
     (f"{ALL} --args 3 true 3< <(printf '%s\\0' --args 0)", "--args cannot stand"),
+    (f"{ALL} --tmpfs '' true", "--tmpfs has an empty DEST"),
     (f"{ALL} --uid me true", "--uid needs a number"),
     (f"{ALL} --setenv A=B c true", "variable's name"),
     (f"{ALL} --args 9 true", "cannot read descriptor 9"),

@@ -61,3 +61,9 @@ bool channel_receive(int channel, struct message *message, struct parcel *parcel
     message->error.text[sizeof message->error.text - 1] = '\0';
     return true;
 }
+
+bool channel_accept(int channel, enum message_kind kind, struct message *message)
+{
+    return recv(channel, message, sizeof *message, MSG_PEEK) == sizeof *message &&
+           message->kind == kind && channel_receive(channel, message, NULL);
+}

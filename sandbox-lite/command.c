@@ -7,6 +7,7 @@
 
 #include "sandbox-lite/channel.h"
 #include "sandbox-lite/confine.h"
+#include "sandbox-lite/limits.h"
 #include "sandbox-lite/status.h"
 
 static struct message explain_failure(const char *program)
@@ -30,11 +31,12 @@ static struct message explain_failure(const char *program)
 static _Noreturn void become_command(const struct command_start *start, int channel)
 {
     setpgid(0, 0);
+    inner_enter(start->terminal, start->is_foreground);
     signal(SIGCHLD, start->on_child_signal);
     sigprocmask(SIG_SETMASK, &start->signal_mask, NULL);
     /* execvpe() would search init's PATH rather than the command's. */
     environ = start->environment.items;
-    if (confine_command(start->plan))
+    if (limits_apply(start->limits) && confine_command(start->plan))
         execvp(start->arguments.items[0], start->arguments.items);
 
     struct message failure = explain_failure(start->arguments.items[0]);

@@ -5,9 +5,13 @@
 
 #include "base/error.h"
 #include "sandbox-lite/plan.h"
+#include "sandbox-lite/terminal/inner.h"
 
 struct command_start {
     const struct plan *plan;
+    const struct limits *limits;
+    const struct inner *terminal;
+    bool is_foreground;
     struct strings arguments, environment;
     /* As the shell gave them. Init changes these two for its own needs, and nothing else. */
     sigset_t signal_mask;

@@ -1,9 +1,7 @@
 #include "sandbox-lite/init.h"
 
 #include <errno.h>
-#include <limits.h>
 #include <poll.h>
-#include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
@@ -12,6 +10,8 @@
 #include "sandbox-lite/channel.h"
 #include "sandbox-lite/command.h"
 #include "sandbox-lite/confine.h"
+#include "sandbox-lite/descriptors.h"
+#include "sandbox-lite/limits.h"
 #include "sandbox-lite/loan.h"
 #include "sandbox-lite/mounts.h"
 #include "sandbox-lite/network.h"
@@ -19,22 +19,23 @@
 #include "sandbox-lite/string_file.h"
 
 struct init {
+    const struct init_setup *setup;
     int channel, loans;
+    struct descriptors descriptors;
+    struct inner terminal;
     int child_signals; /* readable when a child has changed state */
     pid_t command;
-    int status; /* the command's, or -1 while it runs */
+    int how;         /* the command ended, as wait() says; -1 while it runs */
+    bool awaits_all; /* all inside were told to end, and the last has not yet */
 };
 
 /* If the launcher died before the prctl(), the channel's end says so instead. In a session of its
  * own, the sandbox can signal no process of the host's through a shared process group. */
-static bool detach(const struct init *init, struct error *err)
+static bool detach(struct init *init, struct error *err)
 {
-    const int kept[] = { STDERR_FILENO, MIN(init->channel, init->loans),
-                         MAX(init->channel, init->loans), INT_MAX };
-    bool is_apart = prctl(PR_SET_PDEATHSIG, (long)SIGKILL) == 0 && setsid() >= 0;
-    for (size_t i = 1; is_apart && i < COUNT(kept); i++)
-        is_apart = kept[i - 1] + 1 == kept[i] || close_range(kept[i - 1] + 1, kept[i] - 1, 0) == 0;
-    return is_apart || error_system(err, "cannot separate the sandbox from the launcher");
+    if (prctl(PR_SET_PDEATHSIG, (long)SIGKILL) != 0 || setsid() < 0)
+        return error_system(err, "cannot separate the sandbox from the launcher");
+    return descriptors_sift(&init->descriptors, init->channel, init->loans, err);
 }
 
 static bool receive_sources(const struct plan *plan, int channel, int *sources, struct error *err)
@@ -49,19 +50,29 @@ static bool receive_sources(const struct plan *plan, int channel, int *sources, 
     return true;
 }
 
-static bool build(const struct plan *plan, int channel, struct error *err)
+static bool build(struct init *init, struct error *err)
 {
+    const struct plan *plan = init->setup->plan;
+    int channel = init->channel;
     struct message ready = { MESSAGE_READY };
     AUTO(parcel_close) struct parcel parcel = { 0 };
     AUTO(drop_memory) int *sources = must_alloc((plan->step_count + 1) * sizeof *sources);
     int late_file = -1;
-    if (!network_build(&plan->host_ports, &ready.listeners, err) ||
+    descriptors_seal(&init->descriptors);
+    if (!limits_prepare(&init->setup->limits, err) ||
+        !network_build(&plan->host_ports, &ready.listeners, err) ||
         !receive_sources(plan, channel, sources, err) ||
         !mounts_build(plan, sources, &late_file, err))
         return false;
     for (size_t i = 0; i < ready.listeners.count; i++)
         parcel.fds[parcel.count++] = ready.listeners.fds[i];
     parcel.fds[parcel.count++] = late_file;
+    if (init->setup->has_terminal) {
+        int *master = &parcel.fds[parcel.count++];
+        if (!inner_open(&init->terminal, plan, init->setup->terminal_stdio, master, err))
+            return false;
+        parcel.fds[parcel.count++] = dup(init->terminal.fd);
+    }
     return channel_send(channel, &ready, &parcel) || error_system(err, "cannot reach the launcher");
 }
 
@@ -80,22 +91,26 @@ static bool await_news(const struct init *init, bool *has_order, struct error *e
     return true;
 }
 
-static bool start_command(struct init *init, const struct plan *plan, struct error *err)
+static bool start_command(struct init *init, struct error *err)
 {
     struct message message;
     AUTO(parcel_close) struct parcel parcel = { 0 };
-    struct command_start start = { .plan = plan };
+    struct command_start start = { init->setup->plan, &init->setup->limits, &init->terminal };
     if (!await_news(init, &(bool){ 0 }, err) || !channel_receive(init->channel, &message, &parcel))
         return error_system(err, "cannot hear the launcher");
     CHECK(message.kind == MESSAGE_START && parcel.count == 2);
     if (!string_file_read(parcel.fds[0], &start.arguments) ||
         !string_file_read(parcel.fds[1], &start.environment))
         return error_system(err, "cannot read the command line");
+    start.is_foreground = message.number;
+    descriptors_close_unnamed(&init->descriptors, &start.arguments, &start.environment);
 
     sigset_t child_signal;
     sigemptyset(&child_signal);
     sigaddset(&child_signal, SIGCHLD);
-    sigprocmask(SIG_BLOCK, &child_signal, &start.signal_mask);
+    sigset_t blocked = child_signal;
+    sigaddset(&blocked, SIGTTOU);
+    sigprocmask(SIG_BLOCK, &blocked, &start.signal_mask);
     start.on_child_signal = signal(SIGCHLD, SIG_DFL);
     init->child_signals = signalfd(-1, &child_signal, SFD_CLOEXEC);
     if (init->child_signals < 0)
@@ -113,31 +128,47 @@ static void reap(struct init *init)
     if (read(init->child_signals, &unused, sizeof unused) < 0)
         return;
     int how;
-    for (pid_t pid; (pid = waitpid(-1, &how, WNOHANG | WUNTRACED | __WALL)) > 0;) {
-        if (pid != init->command)
-            continue;
-        if (!WIFSTOPPED(how))
-            init->status = status_from_wait(how);
-        else if (WSTOPSIG(how) == SIGTSTP)
-            channel_send(init->channel, &(struct message){ MESSAGE_STOPPED }, NULL);
+    pid_t pid;
+    while ((pid = waitpid(-1, &how, WNOHANG | WUNTRACED | __WALL)) > 0) {
+        if (pid == init->command && init->how < 0 && WIFSTOPPED(how))
+            channel_send(init->channel, &(struct message){ MESSAGE_STOPPED, WSTOPSIG(how) }, NULL);
+        else if (pid == init->command && init->how < 0)
+            init->how = how;
     }
+    if (pid < 0)
+        init->awaits_all = false;
 }
 
-static bool obey(const struct init *init, struct error *err)
+static void signal_all_others(int number)
+{
+    CHECK(getpid() == 1); /* so -1 means this sandbox, and no more */
+    kill(-1, number);
+}
+
+static bool obey(struct init *init, struct error *err)
 {
     struct message order;
     if (!channel_receive(init->channel, &order, NULL))
         return error_system(err, "cannot hear the launcher");
-    CHECK(order.kind == MESSAGE_SIGNAL || order.kind == MESSAGE_SIGNAL_GROUP);
-    kill(order.kind == MESSAGE_SIGNAL_GROUP ? -init->command : init->command, order.number);
+    if (order.kind == MESSAGE_FOREGROUND) {
+        inner_move(&init->terminal, init->command, order.number);
+    } else if (order.kind == MESSAGE_END_ALL) {
+        init->awaits_all = true;
+        signal_all_others(order.number);
+        signal_all_others(SIGCONT);
+    } else {
+        CHECK(order.kind == MESSAGE_SIGNAL || order.kind == MESSAGE_SIGNAL_GROUP);
+        /* The command may have left its group for another. */
+        if (order.kind == MESSAGE_SIGNAL || kill(-init->command, order.number) != 0)
+            kill(init->command, order.number);
+    }
     return true;
 }
 
 static bool supervise(struct init *init, struct error *err)
 {
-    /* Whoever reads the command's output must not have to wait for init to close it too. */
-    close_range(STDIN_FILENO, STDERR_FILENO, 0);
-    while (init->status < 0) {
+    descriptors_let_go(&init->descriptors);
+    while (init->how < 0 || init->awaits_all) {
         bool has_order = false;
         if (!await_news(init, &has_order, err) || (has_order && !obey(init, err)))
             return false;
@@ -151,21 +182,24 @@ static bool supervise(struct init *init, struct error *err)
  * slow teardown of the namespaces to know that it is done. */
 static void end_all_others(void)
 {
-    CHECK(getpid() == 1); /* so -1 means this sandbox, and no more */
-    kill(-1, SIGKILL);
+    signal_all_others(SIGKILL);
     while (waitpid(-1, NULL, __WALL) > 0 || errno == EINTR)
         continue;
 }
 
-void init_main(const struct plan *plan, uid_t uid, gid_t gid, int channel, int loans)
+void init_main(const struct init_setup *setup)
 {
-    struct init init = { .channel = channel, .loans = loans, .child_signals = -1, .status = -1 };
+    struct init init = {
+        setup, setup->channel, setup->loans, .terminal.fd = -1, .child_signals = -1, .how = -1
+    };
     struct message last = { MESSAGE_FAILED, STATUS_OWN_FAILURE };
     struct error *err = &last.error;
-    if (detach(&init, err) && confine_enter(plan, uid, gid, err) && build(plan, channel, err) &&
-        confine_lock(plan, err) && start_command(&init, plan, err) && supervise(&init, err))
-        last = (struct message){ MESSAGE_ENDED, init.status };
+    if (detach(&init, err) && confine_enter(setup->plan, setup->uid, setup->gid, err) &&
+        build(&init, err) && confine_lock(setup->plan, err) && start_command(&init, err) &&
+        supervise(&init, err))
+        last = (struct message){ MESSAGE_ENDED, init.how };
     end_all_others();
-    channel_send(channel, &last, NULL);
-    _exit(last.number);
+    descriptors_finish(&init.descriptors);
+    channel_send(init.channel, &last, NULL);
+    _exit(0);
 }

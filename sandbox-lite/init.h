@@ -4,5 +4,15 @@
 
 #include "sandbox-lite/plan.h"
 
-/* Call in a child that has new user and pid namespaces. `uid` and `gid` are the launcher's. */
-_Noreturn void init_main(const struct plan *plan, uid_t uid, gid_t gid, int channel, int loans);
+struct init_setup {
+    const struct plan *plan;
+    struct limits limits; /* those of the plan's that no cgroup holds */
+    uid_t uid;            /* the launcher's */
+    gid_t gid;
+    int channel, loans;
+    bool has_terminal;
+    unsigned terminal_stdio; /* bit n is set if descriptor n is that terminal */
+};
+
+/* Call in a child that has new user and pid namespaces. */
+_Noreturn void init_main(const struct init_setup *setup);

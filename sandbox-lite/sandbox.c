@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <poll.h>
 #include <sched.h>
 #include <signal.h>
 #include <sys/socket.h>
@@ -16,15 +15,22 @@
 #include "sandbox-lite/channel.h"
 #include "sandbox-lite/disown.h"
 #include "sandbox-lite/init.h"
+#include "sandbox-lite/job.h"
+#include "sandbox-lite/limits_cgroup.h"
 #include "sandbox-lite/signals.h"
 #include "sandbox-lite/string_file.h"
 
 struct sandbox {
-    pid_t init;
+    const struct plan *plan;
+    struct notices *notices;
+    pid_t init;     /* 0 until it is started */
     bool has_ended; /* init has said that it is the last process inside, and is exiting */
     int channel, loans;
-    int signals;
     int late_file;
+    struct cgroup cgroup;
+    struct outer terminal; /* until the job's relay has it */
+    int master, device;    /* likewise */
+    struct job job;
 };
 
 bool sandbox_check_stdio(struct error *err)
@@ -68,33 +74,55 @@ static bool open_channel(int *ours, int *theirs, struct error *err)
     return true;
 }
 
-struct sandbox *sandbox_new(const struct plan *plan, UNUSED struct notices *notices,
-                            struct error *err)
+static bool start_init(struct sandbox *sandbox, const struct limits *limits, struct error *err)
 {
-    AUTO(drop_fd) int ours = -1, theirs = -1, our_loans = -1, their_loans = -1;
-    if (!open_channel(&ours, &theirs, err) || !open_channel(&our_loans, &their_loans, err))
-        return NULL;
-    uid_t uid = geteuid();
-    gid_t gid = getegid();
+    AUTO(drop_fd) int channel = -1, loans = -1;
+    if (!open_channel(&sandbox->channel, &channel, err) ||
+        !open_channel(&sandbox->loans, &loans, err))
+        return false;
+    const struct init_setup setup = { .plan = sandbox->plan,
+                                      .limits = *limits,
+                                      .uid = geteuid(),
+                                      .gid = getegid(),
+                                      .channel = channel,
+                                      .loans = loans,
+                                      .has_terminal = sandbox->terminal.fd >= 0,
+                                      .terminal_stdio = sandbox->terminal.stdio };
     /* The bare system call acts like fork(); the C library's clone() wants a new stack. */
     pid_t init = (pid_t)syscall(SYS_clone, CLONE_NEWUSER | CLONE_NEWPID | SIGCHLD, 0L, 0L, 0L, 0L);
     if (init == 0)
-        init_main(plan, uid, gid, theirs, their_loans);
-    if (init < 0) {
-        blocker_explain(STAGE_USER_NAMESPACE, err);
-        return NULL;
-    }
+        init_main(&setup);
+    if (init < 0)
+        return blocker_explain(STAGE_USER_NAMESPACE, err);
+    sandbox->init = init;
     signal(SIGCHLD, SIG_DFL); /* were it ignored, init's pid could be reused while we hold it */
     move_to_another_core(init);
-    drop_fd(&theirs);
-    disown_send_sources(plan, ours);
+    return true;
+}
 
+struct sandbox *sandbox_new(const struct plan *plan, struct notices *notices, struct error *err)
+{
     struct sandbox *sandbox = must_alloc(sizeof *sandbox);
-    *sandbox = (struct sandbox){ .init = init,
-                                 .channel = take_fd(&ours),
-                                 .loans = take_fd(&our_loans),
-                                 .signals = -1,
-                                 .late_file = -1 };
+    *sandbox = (struct sandbox){ .plan = plan,
+                                 .notices = notices,
+                                 .channel = -1,
+                                 .loans = -1,
+                                 .late_file = -1,
+                                 .terminal = outer_find(),
+                                 .master = -1,
+                                 .device = -1,
+                                 .job.signals = -1 };
+    struct limits limits = plan->limits;
+    if (!cgroup_make(&sandbox->cgroup, &limits, err) || !start_init(sandbox, &limits, err) ||
+        !cgroup_admit(&sandbox->cgroup, sandbox->init, err)) {
+        sandbox_free(sandbox);
+        return NULL;
+    }
+    disown_send_sources(plan, sandbox->channel);
+    if (limits.memory != 0)
+        notices_warn(notices,
+                     "--memory limits each process, not their total, because no cgroup v2 "
+                     "is delegated here; `systemd-run --user --scope postern ...` has one");
     return sandbox;
 }
 
@@ -117,12 +145,37 @@ bool sandbox_await(struct sandbox *sandbox, struct listeners *out, struct error 
     AUTO(parcel_close) struct parcel parcel = { 0 };
     if (!hear(sandbox, &ready, &parcel, err))
         return false;
-    CHECK(ready.kind == MESSAGE_READY && parcel.count == ready.listeners.count + 1);
+    bool has_terminal = sandbox->terminal.fd >= 0;
+    CHECK(ready.kind == MESSAGE_READY &&
+          parcel.count == ready.listeners.count + (has_terminal ? 3 : 1));
     *out = ready.listeners;
     for (size_t i = 0; i < out->count; i++)
         out->fds[i] = take_fd(&parcel.fds[i]);
     sandbox->late_file = take_fd(&parcel.fds[out->count]);
+    if (has_terminal) {
+        sandbox->master = take_fd(&parcel.fds[out->count + 1]);
+        sandbox->device = take_fd(&parcel.fds[out->count + 2]);
+    }
     return true;
+}
+
+static bool prepare_job(struct sandbox *sandbox, const struct launch *launch, struct error *err)
+{
+    struct job *job = &sandbox->job;
+    *job = (struct job){ .init = sandbox->init,
+                         .channel = sandbox->channel,
+                         .signals = signals_catch(),
+                         .timeout_ms = sandbox->plan->limits.timeout_ms,
+                         .on_suspension = launch->on_suspension,
+                         .context = launch->context };
+    if (job->signals < 0)
+        return error_system(err, "cannot catch signals");
+    if (sandbox->terminal.fd < 0)
+        return true;
+    job->relay = relay_new(&sandbox->terminal, take_fd(&sandbox->master), take_fd(&sandbox->device),
+                           sandbox->init, err);
+    job->is_foreground = relay_is_foreground(job->relay);
+    return job->relay != NULL;
 }
 
 bool sandbox_start(struct sandbox *sandbox, const struct launch *launch, struct error *err)
@@ -131,14 +184,14 @@ bool sandbox_start(struct sandbox *sandbox, const struct launch *launch, struct 
     if (!fd_write_all(late_file, launch->late_data))
         return error_system(err, "cannot write a file into the sandbox");
 
-    sandbox->signals = signals_catch();
-    if (sandbox->signals < 0)
-        return error_system(err, "cannot catch signals");
+    if (!prepare_job(sandbox, launch, err))
+        return false;
 
+    const struct message start = { MESSAGE_START, sandbox->job.is_foreground };
     AUTO(parcel_close) struct parcel parcel = { 2, { -1, -1 } };
     if ((parcel.fds[0] = string_file_new(launch->arguments)) >= 0 &&
         (parcel.fds[1] = string_file_new(launch->environment)) >= 0 &&
-        channel_send(sandbox->channel, &(struct message){ MESSAGE_START }, &parcel))
+        channel_send(sandbox->channel, &start, &parcel))
         return true;
     /* If init is gone, sandbox_wait() will hear why. */
     return errno == EPIPE || error_system(err, "cannot pass the command to the sandbox");
@@ -146,26 +199,26 @@ bool sandbox_start(struct sandbox *sandbox, const struct launch *launch, struct 
 
 int sandbox_wait(struct sandbox *sandbox, struct error *err)
 {
-    for (;;) {
-        struct pollfd watched[] = { { sandbox->channel, POLLIN }, { sandbox->signals, POLLIN } };
-        if (TEMP_FAILURE_RETRY(poll(watched, COUNT(watched), -1)) < 0) {
-            error_system(err, "cannot wait for the command");
-            return STATUS_OWN_FAILURE;
-        }
-        if (watched[1].revents != 0)
-            signals_relay(sandbox->signals, sandbox->channel);
-        if (watched[0].revents == 0)
-            continue;
-
-        struct message message;
-        if (!hear(sandbox, &message, NULL, err))
-            return message.number;
-        if (message.kind == MESSAGE_ENDED) {
-            sandbox->has_ended = true;
-            return message.number;
-        }
-        signals_suspend(sandbox->channel);
+    struct job *job = &sandbox->job;
+    struct message last = { MESSAGE_FAILED, STATUS_OWN_FAILURE };
+    sandbox->has_ended = job_attend(job, err) && hear(sandbox, &last, NULL, err);
+    bool is_commands = sandbox->has_ended;
+    CHECK(!is_commands || last.kind == MESSAGE_ENDED);
+    sandbox_end(sandbox);
+    relay_pause(job->relay, job->signals);
+    if (cgroup_has_killed_for_memory(&sandbox->cgroup))
+        notices_warn(sandbox->notices, "the sandbox ran out of memory, and a process in it was "
+                                       "killed; raise --memory");
+    if (!is_commands)
+        return last.number;
+    if (job->is_overdue) {
+        error_set(err, ERR_CONFIG, "the command was ended after %g s, its --timeout",
+                  (double)job->timeout_ms / 1000);
+        return STATUS_TIMED_OUT;
     }
+    if (WIFSIGNALED(last.number))
+        job_note_death(job, WTERMSIG(last.number));
+    return status_from_wait(last.number);
 }
 
 int sandbox_borrow(struct sandbox *sandbox, enum loan loan)
@@ -181,7 +234,7 @@ void sandbox_kill(struct sandbox *sandbox)
 
 void sandbox_end(struct sandbox *sandbox)
 {
-    if (sandbox == NULL || sandbox->has_ended)
+    if (sandbox == NULL || sandbox->init == 0 || sandbox->has_ended)
         return;
     sandbox_kill(sandbox);
     waitid(P_PID, (id_t)sandbox->init, &(siginfo_t){ 0 }, WEXITED | WNOWAIT);
@@ -193,10 +246,21 @@ void sandbox_free(struct sandbox *sandbox)
     if (sandbox == NULL)
         return;
     sandbox_end(sandbox);
-    waitpid(sandbox->init, NULL, WNOHANG);
+    if (sandbox->init != 0) /* its exit is slow, and only a cgroup's removal needs it over */
+        waitpid(sandbox->init, NULL, sandbox->cgroup.path != NULL ? 0 : WNOHANG);
+    cgroup_remove(&sandbox->cgroup);
+    relay_free(sandbox->job.relay);
+    outer_close(&sandbox->terminal);
+    drop_fd(&sandbox->master);
+    drop_fd(&sandbox->device);
     drop_fd(&sandbox->channel);
     drop_fd(&sandbox->loans);
-    drop_fd(&sandbox->signals);
+    drop_fd(&sandbox->job.signals);
     drop_fd(&sandbox->late_file);
     free(sandbox);
+}
+
+void sandbox_pass_on_key(int status)
+{
+    job_pass_on_key(status);
 }

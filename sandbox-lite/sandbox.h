@@ -18,7 +18,7 @@ MUST_USE bool sandbox_check_stdio(struct error *err);
 
 /* Starts init, which builds the sandbox while the caller goes on. Init is a copy of this process,
  * so call it before any thread starts or any secret is read. The command gets the signal settings
- * and limits that this process has now. */
+ * and limits that this process has now. `plan` and `notices` must outlive the sandbox. */
 struct sandbox *sandbox_new(const struct plan *plan, struct notices *notices, struct error *err);
 
 /* Waits until it is built. The caller owns the sockets. */
@@ -38,8 +38,8 @@ struct launch {
 MUST_USE bool sandbox_start(struct sandbox *sandbox, const struct launch *launch,
                             struct error *err);
 
-/* Relays signals until the command has ended and all else inside is dead. Returns the status to
- * exit with, and sets `err` when that is not the command's own. */
+/* Relays signals and the terminal until the command has ended and all else inside is dead. Returns
+ * the status to exit with, and sets `err` when that is not the command's own. */
 int sandbox_wait(struct sandbox *sandbox, struct error *err);
 
 /* These two are safe from any thread, from sandbox_await() until sandbox_free(). */
@@ -51,3 +51,7 @@ void sandbox_end(struct sandbox *sandbox);
 
 /* Ends it first. */
 void sandbox_free(struct sandbox *sandbox);
+
+/* Call last of all, with the status to exit with. If Ctrl-C or Ctrl-\ ended the command, this
+ * process dies of the same signal, which is what makes a shell give up a loop or a script. */
+void sandbox_pass_on_key(int status);

@@ -1,15 +1,16 @@
 #include "sandbox-lite/signals.h"
 
 #include <signal.h>
+#include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
-#include "sandbox-lite/channel.h"
+#include "base/macros.h"
 
 int signals_catch(void)
 {
-    static const int relayed[] = { SIGTERM, SIGHUP,  SIGINT,  SIGQUIT,
-                                   SIGUSR1, SIGUSR2, SIGTSTP, SIGWINCH };
+    static const int relayed[] = { SIGTERM, SIGHUP,  SIGINT,  SIGQUIT, SIGUSR1, SIGUSR2,
+                                   SIGALRM, SIGTSTP, SIGTTIN, SIGTTOU, SIGCONT, SIGWINCH };
     sigset_t set;
     sigemptyset(&set);
     for (size_t i = 0; i < COUNT(relayed); i++)
@@ -18,24 +19,31 @@ int signals_catch(void)
     return signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
 }
 
-void signals_relay(int signals, int channel)
+static sigset_t set_of(int number)
 {
-    struct signalfd_siginfo caught;
-    if (read(signals, &caught, sizeof caught) != sizeof caught)
-        return;
-    /* What the terminal raises, such as Ctrl-C, is for the whole job. */
-    struct message order = { caught.ssi_code == SI_KERNEL ? MESSAGE_SIGNAL_GROUP : MESSAGE_SIGNAL,
-                             (int)caught.ssi_signo };
-    channel_send(channel, &order, NULL);
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, number);
+    return set;
 }
 
-void signals_suspend(int channel)
+static void suffer(int number, bool whole_job)
 {
-    sigset_t stop;
-    sigemptyset(&stop);
-    sigaddset(&stop, SIGTSTP);
-    raise(SIGTSTP);
-    pthread_sigmask(SIG_UNBLOCK, &stop, NULL);
-    pthread_sigmask(SIG_BLOCK, &stop, NULL);
-    channel_send(channel, &(struct message){ MESSAGE_SIGNAL_GROUP, SIGCONT }, NULL);
+    sigset_t set = set_of(number);
+    kill(whole_job ? 0 : getpid(), number);
+    pthread_sigmask(SIG_UNBLOCK, &set, NULL);
+    pthread_sigmask(SIG_BLOCK, &set, NULL);
+}
+
+bool signals_stop(int number, bool whole_job)
+{
+    sigset_t continued = set_of(SIGCONT);
+    suffer(number, whole_job);
+    return sigtimedwait(&continued, NULL, &(struct timespec){ 0 }) == SIGCONT;
+}
+
+void signals_die(int number, bool whole_job)
+{
+    prctl(PR_SET_DUMPABLE, 0L); /* this process has held secrets */
+    suffer(number, whole_job);
 }

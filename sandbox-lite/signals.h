@@ -1,12 +1,15 @@
-/* signals.h - the launcher's signals. The sandbox is a session of its own, so each one that is
- * meant for the command arrives here, and is passed on once. */
+/* signals.h - the launcher's own signals. The sandbox is a session of its own, so each one that is
+ * meant for the command arrives here; and the shell can see only this process stop or die. */
 #pragma once
+
+#include <stdbool.h>
 
 /* Blocks them for good, and returns a descriptor that is readable when one waits, or -1. */
 int signals_catch(void);
 
-/* Passes one that waits to init. */
-void signals_relay(int signals, int channel);
+/* Stops this process with the signal `number`, or its whole job, until it is continued. Returns
+ * false if the kernel did not stop it, as in a job whose shell has gone. */
+bool signals_stop(int number, bool whole_job);
 
-/* The command has suspended itself: do the same, so that the shell knows, then wake it again. */
-void signals_suspend(int channel);
+/* Likewise dies of it, without a core dump. Returns if the signal is ignored. */
+void signals_die(int number, bool whole_job);

@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 
 enum {
+    STATUS_TIMED_OUT = 124,
     STATUS_OWN_FAILURE = 125,
     STATUS_CANNOT_RUN = 126,
     STATUS_NOT_FOUND = 127,

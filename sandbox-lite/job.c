@@ -33,13 +33,10 @@ static void tend_terminal(struct job *job)
     }
 }
 
-static void pass_on_signal(struct job *job)
+static void pass_on_signal(struct job *job, const struct signalfd_siginfo *caught)
 {
-    struct signalfd_siginfo caught;
-    if (read(job->signals, &caught, sizeof caught) != sizeof caught)
-        return;
-    int number = (int)caught.ssi_signo;
-    bool is_from_terminal = caught.ssi_code == SI_KERNEL && number != SIGALRM;
+    int number = (int)caught->ssi_signo;
+    bool is_from_terminal = caught->ssi_code == SI_KERNEL && number != SIGALRM;
     bool stops = number == SIGTSTP || number == SIGTTIN || number == SIGTTOU;
     job->was_told_to_stop |= stops;
     job->got_interrupt |= is_from_terminal && number == SIGINT;
@@ -55,6 +52,24 @@ static void pass_on_signal(struct job *job)
     bool is_for_group = is_from_terminal || stops || number == SIGCONT ||
                         (number == SIGHUP && relay_is_closed(job->relay));
     order(job, is_for_group ? MESSAGE_SIGNAL_GROUP : MESSAGE_SIGNAL, number);
+}
+
+/* Returns whether one of them asks for an end. */
+static bool pass_on_signals(struct job *job)
+{
+    bool asks_for_end = false;
+    for (struct signalfd_siginfo caught; read(job->signals, &caught, sizeof caught) > 0;) {
+        pass_on_signal(job, &caught);
+        asks_for_end |= caught.ssi_signo == SIGTERM || caught.ssi_signo == SIGINT;
+    }
+    return asks_for_end;
+}
+
+void job_leave_terminal(struct job *job)
+{
+    while (!relay_drain(job->relay, job->signals) && !pass_on_signals(job))
+        continue;
+    relay_pause(job->relay);
 }
 
 /* A timer ends the stop at the deadline, or a command could outlast it by suspending itself. */
@@ -81,7 +96,7 @@ static bool suspend(struct job *job, int number, bool whole_job)
         report("cannot stop everything in the sandbox, so the command goes on");
         return false;
     }
-    relay_pause(job->relay, job->signals);
+    job_leave_terminal(job);
     if (job->on_suspension != NULL)
         job->on_suspension(job->context, true);
     bool has_stopped = stop_until_deadline(job, number, whole_job);
@@ -89,6 +104,15 @@ static bool suspend(struct job *job, int number, bool whole_job)
         job->on_suspension(job->context, false);
     freezer_end(freezer);
     return has_stopped;
+}
+
+static void keep_time(struct job *job)
+{
+    if (job->deadline == 0 || clock_steady_ms() < job->deadline)
+        return;
+    order(job, MESSAGE_END_ALL, job->is_overdue ? SIGKILL : SIGTERM);
+    job->deadline = job->is_overdue ? 0 : clock_steady_ms() + GRACE_MS;
+    job->is_overdue = true;
 }
 
 static void follow_stop(struct job *job, int number)
@@ -107,17 +131,10 @@ static void follow_stop(struct job *job, int number)
         if (!suspend(job, number, whole_job) && needs_terminal)
             relay_hang_up(job->relay); /* it will never be in the foreground again */
         tend_terminal(job);
+        pass_on_signals(job); /* such as the TERM of `kill %1`, before it can stop again */
+        keep_time(job);
     }
     order(job, MESSAGE_SIGNAL_GROUP, SIGCONT);
-}
-
-static void keep_time(struct job *job)
-{
-    if (job->deadline == 0 || clock_steady_ms() < job->deadline)
-        return;
-    order(job, MESSAGE_END_ALL, job->is_overdue ? SIGKILL : SIGTERM);
-    job->deadline = job->is_overdue ? 0 : clock_steady_ms() + GRACE_MS;
-    job->is_overdue = true;
 }
 
 static bool await_events(const struct job *job, struct pollfd *watched, size_t count)
@@ -141,7 +158,7 @@ bool job_attend(struct job *job, struct error *err)
         if (!await_events(job, watched, COUNT(watched)))
             return error_system(err, "cannot wait for the command");
         if (watched[1].revents != 0)
-            pass_on_signal(job);
+            pass_on_signals(job);
         struct message stop;
         if (watched[0].revents != 0 && !channel_accept(job->channel, MESSAGE_STOPPED, &stop))
             return true;

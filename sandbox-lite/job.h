@@ -25,6 +25,9 @@ struct job {
 /* Returns with init's last message waiting on the channel, or with init gone. */
 MUST_USE bool job_attend(struct job *job, struct error *err);
 
+/* While nothing inside runs: prints what is left, and gives the terminal back. */
+void job_leave_terminal(struct job *job);
+
 /* The command has died of this signal. Notes whether a key caused that, for job_pass_on_key(). */
 void job_note_death(const struct job *job, int number);
 void job_pass_on_key(int status);

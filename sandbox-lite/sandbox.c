@@ -178,6 +178,16 @@ static bool prepare_job(struct sandbox *sandbox, const struct launch *launch, st
     return job->relay != NULL;
 }
 
+/* The other end of a pipe must learn of it when the command closes its own. */
+static void let_go_of_pipe(int fd)
+{
+    struct stat status;
+    if (fstat(fd, &status) == 0 && S_ISFIFO(status.st_mode)) {
+        AUTO(drop_fd) int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
+        dup2(nothing, fd);
+    }
+}
+
 bool sandbox_start(struct sandbox *sandbox, const struct launch *launch, struct error *err)
 {
     AUTO(drop_fd) int late_file = take_fd(&sandbox->late_file);
@@ -186,6 +196,9 @@ bool sandbox_start(struct sandbox *sandbox, const struct launch *launch, struct 
 
     if (!prepare_job(sandbox, launch, err))
         return false;
+
+    let_go_of_pipe(STDIN_FILENO);
+    let_go_of_pipe(STDOUT_FILENO);
 
     const struct message start = { MESSAGE_START, sandbox->job.is_foreground };
     AUTO(parcel_close) struct parcel parcel = { 2, { -1, -1 } };
@@ -205,7 +218,7 @@ int sandbox_wait(struct sandbox *sandbox, struct error *err)
     bool is_commands = sandbox->has_ended;
     CHECK(!is_commands || last.kind == MESSAGE_ENDED);
     sandbox_end(sandbox);
-    relay_pause(job->relay, job->signals);
+    job_leave_terminal(job);
     if (cgroup_has_killed_for_memory(&sandbox->cgroup))
         notices_warn(sandbox->notices, "the sandbox ran out of memory, and a process in it was "
                                        "killed; raise --memory");

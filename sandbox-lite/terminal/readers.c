@@ -102,8 +102,9 @@ static const struct {
 static bool awaits_terminal(pid_t id, const struct stat *terminal)
 {
     AUTO(buffer_free) struct buffer text = { 0 };
+    /* EPERM: the host lets nobody look. EACCES is usual for one that is starting or ending. */
     if (!thread_read(id, "syscall", &text))
-        return errno == EACCES || errno == EPERM;
+        return errno == EPERM;
     char *rest;
     long call = strtol(buffer_text(&text), &rest, 10);
     if (*rest != ' ')

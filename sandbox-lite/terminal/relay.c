@@ -262,7 +262,7 @@ bool relay_saw_key(const struct relay *relay, int number)
            ((number == SIGINT && relay->saw_interrupt) || (number == SIGQUIT && relay->saw_quit));
 }
 
-void relay_pause(struct relay *relay, int interruption)
+bool relay_drain(struct relay *relay, int interruption)
 {
     struct buffer *waiting = is_open(relay) ? &relay->screen.waiting : NULL;
     while (is_open(relay) && (buffer_length(waiting) > 0 || read_output(relay))) {
@@ -270,8 +270,13 @@ void relay_pause(struct relay *relay, int interruption)
         struct pollfd watched[] = { { relay->outer.fd, POLLOUT }, { interruption, POLLIN } };
         if (is_open(relay) && buffer_length(waiting) > 0 && poll(watched, COUNT(watched), -1) > 0 &&
             watched[0].revents == 0)
-            break;
+            return false;
     }
+    return true;
+}
+
+void relay_pause(struct relay *relay)
+{
     if (is_open(relay)) {
         outer_release(&relay->outer);
         relay->is_foreground = false;

@@ -40,9 +40,12 @@ bool relay_raise(struct relay *relay, int number);
 /* Whether the key for SIGINT or SIGQUIT was among the last that went in while it was taken. */
 bool relay_saw_key(const struct relay *relay, int number);
 
-/* While nothing inside runs: prints what is left and gives the terminal back, until the next step.
- * Gives up on a terminal that takes no output when `interruption` becomes readable. */
-void relay_pause(struct relay *relay, int interruption);
+/* While nothing inside runs: prints what is left. Fails if it has to wait for the terminal, and
+ * `interruption` is readable first. */
+MUST_USE bool relay_drain(struct relay *relay, int interruption);
+
+/* Gives the user's terminal back, until the next step. */
+void relay_pause(struct relay *relay);
 
 /* The command finds its terminal closed. */
 void relay_hang_up(struct relay *relay);

@@ -7,12 +7,12 @@ import select
 import signal
 import termios
 from contextlib import suppress
-from pathlib import Path
 
 import pytest
 
 from lab import PATIENCE
 from lab.postern import USERS
+from lab.terminal import state_of
 
 pytestmark = pytest.mark.parametrize("user", USERS)
 
@@ -32,10 +32,6 @@ def start_ready(postern, *command, **options):
     run = postern.start("run", *command, **options)
     postern.wait_until(lambda: "ready" in run.output(), "the command to start")
     return run
-
-
-def state_of(pid):
-    return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0]
 
 
 @pytest.fixture
@@ -84,6 +80,50 @@ def test_only_the_standard_descriptors_are_inherited(postern):
         done = postern("run", "sh", "-c", "ls /proc/$$/fd; cat", pass_fds=[extra.fileno()],
                        input="piped")
     assert done.stdout.split() == ["0", "1", "2", "piped"]
+
+
+@pytest.mark.parametrize("script, expected", [
+    ("postern run cat <(echo a) <(echo b)", "a b"),
+    ("postern run sh -c 'cat <&3; echo b >&4' 3<../outside 4>&1", "a b"),
+    ("postern run cat /dev/fd/7 7<../outside", "a"),
+    ("postern run sh -c 'ls /proc/$$/fd; : /dev/fd/31' 3<../outside 4> >(cat)", "0 1 2"),
+    ("postern run sh -c 'ls /proc/$$/fd; : /dev/fd/3' 3<..", "0 1 2"),
+    ("postern run sh -c 'echo a >/dev/stdout; echo b >/dev/stderr' 2>&1 | cat", "a b"),
+    ("postern run sh -c 'echo a >/dev/stdout; echo b >/dev/stderr' >../o 2>../e; cat ../[oe]", "b a"),
+], ids=["substitution", "redirection", "path", "stray", "folder", "pipes", "files"])
+def test_pipes_and_files_pass_when_the_command_names_them(postern, script, expected):
+    postern.write(postern.folder / "outside", "a\n")
+    assert postern.execute("bash", "-c", script).stdout.split() == expected.split()
+
+
+def test_makes_jobserver_passes(postern):
+    postern.write("Makefile", "outer:\n\t+@postern run make -s a b\n"
+                              "a:\n\t@touch A; until test -e B; do sleep 0.01; done\n"
+                              "b:\n\t@touch B; until test -e A; do sleep 0.01; done\n")
+    assert "jobserver" not in postern.execute("make", "-j2").stderr
+
+
+@pytest.mark.parametrize("options", ["", "--nested"])
+def test_a_file_on_standard_input_cannot_be_changed(postern, options):
+    path = postern.write(postern.folder / "outside", "one\ntwo\n")
+    script = "read line; echo $line; chmod 600 /dev/stdin; echo changed >/proc/self/fd/0"
+    done = postern.execute("sh", "-c", f"{{ postern run {options} sh -c '{script}'; cat; }} <{path}")
+    assert done.stdout == "one\ntwo\n"
+    assert (path.read_text(), path.stat().st_mode & 0o777) == ("one\ntwo\n", 0o644)
+
+
+def test_it_is_found_and_named_as_by_a_shell(postern):
+    postern.write("bin/plain", "cut -d' ' -f1,5,19 /proc/$$/stat", 0o755)
+    env = {"PATH": f"{postern.project}/bin:{postern.env['PATH']}"}
+    pid, group, niceness = postern("run", "plain", env=env,
+                                   preexec_fn=lambda: os.nice(3)).stdout.split()
+    assert (group, int(niceness)) == (pid, min(os.nice(0) + 3, 19))
+    assert postern("run", "cat", "/proc/self/cmdline").stdout == "cat\0/proc/self/cmdline\0"
+
+
+def test_a_pipe_ends_when_the_command_closes_it(postern):
+    postern.execute("sh", "-c", "postern run sh -c 'exec >&-; until test -e go; do sleep 0.01; done'"
+                                " | { cat; touch go; }")
 
 
 def test_a_closed_descriptor_stays_closed(postern):

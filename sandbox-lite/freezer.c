@@ -24,9 +24,7 @@ struct freezer {
 
 static bool is_still(pid_t id)
 {
-    AUTO(buffer_free) struct buffer stat = { 0 };
-    const char *name_end = thread_read(id, "stat", &stat) ? strrchr(buffer_text(&stat), ')') : NULL;
-    return name_end == NULL || strchr("tTZX", name_end[2]) != NULL;
+    return strchr("tTZX", thread_state(id)) != NULL;
 }
 
 static void hold(struct freezer *freezer, pid_t id)

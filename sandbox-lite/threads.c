@@ -16,6 +16,13 @@ bool thread_read(pid_t id, const char *name, struct buffer *out)
     return fd >= 0 && fd_read_all(fd, PROC_FILE_MAX, out);
 }
 
+char thread_state(pid_t id)
+{
+    AUTO(buffer_free) struct buffer stat = { 0 };
+    const char *name_end = thread_read(id, "stat", &stat) ? strrchr(buffer_text(&stat), ')') : NULL;
+    return (char)(name_end != NULL ? name_end[2] : 'X');
+}
+
 static void add_process(uint64_t pid, struct threads *out)
 {
     AUTO(drop_memory) char *path = must_format("/proc/%d/task", (pid_t)pid);

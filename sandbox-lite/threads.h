@@ -20,3 +20,6 @@ void threads_free(struct threads *threads);
 
 /* Reads the thread's file of this name in /proc. Sets errno on failure. */
 MUST_USE bool thread_read(pid_t id, const char *name, struct buffer *out);
+
+/* The letter that ps shows; 'X' once it is gone. */
+char thread_state(pid_t id);

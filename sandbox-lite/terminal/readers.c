@@ -1,6 +1,5 @@
 #include "sandbox-lite/terminal/readers.h"
 
-#include <errno.h>
 #include <poll.h>
 #include <sys/epoll.h>
 #include <sys/param.h>
@@ -102,9 +101,9 @@ static const struct {
 static bool awaits_terminal(pid_t id, const struct stat *terminal)
 {
     AUTO(buffer_free) struct buffer text = { 0 };
-    /* EPERM: the host lets nobody look. EACCES is usual for one that is starting or ending. */
+    /* One that we may not look into is taken to wait, unless it is only starting or ending. */
     if (!thread_read(id, "syscall", &text))
-        return errno == EPERM;
+        return thread_state(id) == 'S';
     char *rest;
     long call = strtol(buffer_text(&text), &rest, 10);
     if (*rest != ' ')

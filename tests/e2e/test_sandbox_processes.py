@@ -89,7 +89,8 @@ def test_only_the_standard_descriptors_are_inherited(postern):
     ("postern run sh -c 'ls /proc/$$/fd; : /dev/fd/31' 3<../outside 4> >(cat)", "0 1 2"),
     ("postern run sh -c 'ls /proc/$$/fd; : /dev/fd/3' 3<..", "0 1 2"),
     ("postern run sh -c 'echo a >/dev/stdout; echo b >/dev/stderr' 2>&1 | cat", "a b"),
-    ("postern run sh -c 'echo a >/dev/stdout; echo b >/dev/stderr' >../o 2>../e; cat ../[oe]", "b a"),
+    ("postern run sh -c 'echo a >/dev/stdout; echo b >/dev/stderr' >../o 2>../e; cat ../[oe]",
+     "b a"),
 ], ids=["substitution", "redirection", "path", "stray", "folder", "pipes", "files"])
 def test_pipes_and_files_pass_when_the_command_names_them(postern, script, expected):
     postern.write(postern.folder / "outside", "a\n")
@@ -107,7 +108,8 @@ def test_makes_jobserver_passes(postern):
 def test_a_file_on_standard_input_cannot_be_changed(postern, options):
     path = postern.write(postern.folder / "outside", "one\ntwo\n")
     script = "read line; echo $line; chmod 600 /dev/stdin; echo changed >/proc/self/fd/0"
-    done = postern.execute("sh", "-c", f"{{ postern run {options} sh -c '{script}'; cat; }} <{path}")
+    line = f"(postern run {options} sh -c '{script}'; cat) <{path}"
+    done = postern.execute("sh", "-c", line)
     assert done.stdout == "one\ntwo\n"
     assert (path.read_text(), path.stat().st_mode & 0o777) == ("one\ntwo\n", 0o644)
 
@@ -122,8 +124,8 @@ def test_it_is_found_and_named_as_by_a_shell(postern):
 
 
 def test_a_pipe_ends_when_the_command_closes_it(postern):
-    postern.execute("sh", "-c", "postern run sh -c 'exec >&-; until test -e go; do sleep 0.01; done'"
-                                " | { cat; touch go; }")
+    script = "exec >&-; until test -e go; do sleep 0.01; done"
+    postern.execute("sh", "-c", f"postern run sh -c '{script}' | (cat; touch go)")
 
 
 def test_a_closed_descriptor_stays_closed(postern):

@@ -64,7 +64,8 @@ def test_lines_are_edited_and_echoed_once(term, postern):
 
 @pytest.mark.parametrize("reader", [
     "bash -c 'read -t 600 a; echo got $a'",
-    "python3 -c 'import select as s; p = s.poll(); p.register(0, 1); p.poll();print(\"got\",input())'",
+    "python3 -c 'import select; p = select.poll(); p.register(0, select.POLLIN); p.poll(); "
+    "print(\"got\", input())'",
     "node -e 'process.stdin.once(\"data\", d => { console.log(`got ${d}`); process.exit() })'",
 ], ids=["select", "poll", "epoll"])
 def test_every_way_of_waiting_gets_its_line(term, reader):
@@ -170,7 +171,8 @@ def test_all_inside_is_held_while_suspended_and_then_is_as_it_was(inside, poster
     postern.write("work", "setsid tail -f /dev/null & strace -o /dev/null sleep 600 &\n"
                           "setsid yes >/dev/null & sleep 0.1; kill -STOP $!; exec head -n1")
     inside.enter("$RUN sh work")
-    _, daemon, stopped = (inside.find(*each) for each in [("head", "S"), ("tail", "S"), ("yes", "T")])
+    inside.find("head", "S")
+    daemon, stopped = inside.find("tail", "S"), inside.find("yes", "T")
     traced = inside.find("sleep", "S")
     inside.press("C-z")
     inside.expect("Stopped")
@@ -282,9 +284,9 @@ def test_a_pager_gets_its_keys(term, postern, line):
 
 @pytest.mark.parametrize("ending", ["true", "kill -KILL $$"])
 def test_the_settings_are_restored(inside, ending):
-    inside.enter(f"stty -g >a; $RUN sh -c 'stty raw -echo; echo set; head -c1; {ending}'; "
+    inside.enter(f"stty -g >a; $RUN sh -c 'stty raw -echo; echo; echo set; head -c1; {ending}'; "
                  "stty -g | cmp - a")
-    inside.expect("^set$")
+    inside.expect("^ *set$")
     assert not inside.is_by_line()
     inside.press("x")
     assert inside.status() == 0

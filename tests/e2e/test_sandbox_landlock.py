@@ -40,11 +40,11 @@ def test_ordinary_work(postern):
                                             ("retval=4", True)])
 def test_older_versions(postern, answer, guards):
     postern.write("work.py", WORK)
-    with postern.write(postern.folder / "input", "text").open() as source:
+    with postern.write(postern.folder / "errors", "").open("w") as sink:
         done = postern.execute(*OLDER, f"inject=landlock_create_ruleset:{answer}:when=1",
                                postern.binary, "run", "sh", "-c",
-                               "python3 work.py && (true >> /dev/stdin || echo refused)",
-                               stdin=source, env={"ASAN_OPTIONS": "detect_leaks=0"})
+                               "python3 work.py && (cat /dev/stderr >/dev/null || echo refused)",
+                               stderr=sink, env={"ASAN_OPTIONS": "detect_leaks=0"})
     assert done.stdout == "te\n" * 4 + "refused\n" * guards
 
 

@@ -6,6 +6,7 @@
 
 #include "base/files.h"
 #include "base/memory.h"
+#include "sandbox-lite/home/account.h"
 #include "sandbox-lite/home/grants.h"
 #include "sandbox-lite/home/home.h"
 #include "sandbox-lite/names.h"
@@ -141,6 +142,7 @@ bool layout_plan(const struct layout *layout, struct plan *plan, struct error *e
         return false;
     scene_finish(&scene);
     grants_pin(&scene);
+    account_plan(plan, scene.inner_home == scene.real_home ? scene.home : scene.inner_home);
     return names_plan(plan, err);
 }
 

@@ -3,7 +3,9 @@
 #include <unistd.h>
 
 #include "base/memory.h"
-#include "sandbox-lite/home/store.h"
+#include "sandbox-lite/home/settings.h"
+#include "sandbox-lite/home/toolchains.h"
+#include "sandbox-lite/home/variables.h"
 
 /* A service account's home may be /, a folder of the system's, or a name that cannot be made. */
 static bool can_stay(const struct scene *scene)
@@ -31,8 +33,21 @@ void home_place(struct scene *scene)
 
 bool home_furnish(struct scene *scene, struct error *err)
 {
+    const struct layout *layout = scene->layout;
     AUTO(store_close) struct store *store = NULL;
-    if (!scene->layout->is_dry_run && (store = store_open(scene->layout->keep, err)) == NULL)
+    if (!layout->is_dry_run && (store = store_open(layout->keep, err)) == NULL)
         return false;
-    return store == NULL || store_save(store, err);
+    toolchains_add(scene, store);
+    if (!scene_shows(scene, scene->inner_home)) {
+        variables_set(scene);
+        if (store != NULL)
+            settings_copy(scene, store);
+    }
+    if (store == NULL)
+        return true;
+    store_sweep(store, scene->real_home);
+    /* A run must start on a full disk too, if only to make room. */
+    if (!store_save(store, &store->trouble) || store->trouble.kind != ERR_NONE)
+        notices_warn(layout->notices, "%s", store->trouble.text);
+    return true;
 }

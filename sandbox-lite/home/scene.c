@@ -147,6 +147,14 @@ void scene_add_name(struct scene *scene, const char *path, const struct route *r
         add_link(scene, inner, route->real);
 }
 
+char *scene_locate(const struct scene *scene, const char *variable, const char *usual)
+{
+    const char *value = variable != NULL ? getenv(variable) : NULL;
+    if (value != NULL && value[0] == '/')
+        return path_tidy(value);
+    return must_format("%s%s%s", scene->real_home, usual[0] != '\0' ? "/" : "", usual);
+}
+
 void scene_set(struct scene *scene, const char *variable, const char *value)
 {
     strings_take(&scene->plan->variables, must_format("%s=%s", variable, value));

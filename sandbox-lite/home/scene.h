@@ -39,4 +39,8 @@ void scene_add_links(struct scene *scene, const struct route *route);
 /* Makes `path` lead inside to where it leads outside, and changes less of the private home. */
 void scene_add_name(struct scene *scene, const char *path, const struct route *route);
 
+/* A tool's own folder or file on the host: the variable's value if that is an absolute path, or
+ * else `usual`, which is relative to the home. `variable` may be NULL. */
+char *scene_locate(const struct scene *scene, const char *variable, const char *usual);
+
 void scene_set(struct scene *scene, const char *variable, const char *value);

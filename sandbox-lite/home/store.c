@@ -3,17 +3,18 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sys/file.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/files.h"
 #include "base/memory.h"
+#include "base/strings.h"
 #include "sandbox-lite/home/untrusted.h"
 
 #define VERSION_LINE "postern home 1"
 
 struct entry {
     struct mark mark;
+    bool is_wanted;
     char path[];
 };
 
@@ -26,10 +27,20 @@ uint64_t store_digest(struct slice bytes)
     return digest;
 }
 
-struct mark store_recall(const struct store *store, const char *path)
+uint64_t store_stamp(const struct stat *status)
 {
-    const struct entry *entry = table_find(&store->marks, slice_of(path));
-    return entry != NULL ? entry->mark : (struct mark){ 0 };
+    const uint64_t facts[] = { status->st_ino, status->st_size, status->st_ctim.tv_sec,
+                               status->st_ctim.tv_nsec };
+    return store_digest((struct slice){ (const uint8_t *)facts, sizeof facts });
+}
+
+struct mark store_recall(struct store *store, const char *path)
+{
+    struct entry *entry = table_find(&store->marks, slice_of(path));
+    if (entry == NULL)
+        return (struct mark){ 0 };
+    entry->is_wanted = true;
+    return entry->mark;
 }
 
 void store_mark(struct store *store, const char *path, struct mark mark)
@@ -43,6 +54,7 @@ void store_mark(struct store *store, const char *path, struct mark mark)
         return;
     struct entry *entry = must_alloc(sizeof *entry + strlen(path) + 1);
     entry->mark = mark;
+    entry->is_wanted = true;
     memcpy(entry->path, path, strlen(path) + 1);
     must_succeed(table_put(&store->marks, slice_of(entry->path), entry));
 }
@@ -61,8 +73,42 @@ static bool load(struct store *store, struct slice text)
         if (rest[0] == ' ')
             store_mark(store, rest + 1, mark);
     }
-    store->has_changed = false;
+    size_t position = 0;
+    for (struct entry *entry; (entry = table_next(&store->marks, &position)) != NULL;)
+        entry->is_wanted = false;
     return true;
+}
+
+/* Returns whether the entry can be forgotten. */
+static bool withdraw(const struct store *store, const struct entry *entry, const char *real_home)
+{
+    const char *slash = strrchr(entry->path, '/');
+    const char *name = slash != NULL ? slash + 1 : entry->path;
+    AUTO(drop_memory) char *parent = must_format("./%.*s", (int)(name - entry->path), entry->path);
+    AUTO(drop_fd) int folder = untrusted_open(store->home, parent, O_PATH | O_DIRECTORY);
+    AUTO(buffer_free) struct buffer bytes = { 0 };
+    if (untrusted_read(folder, name, entry->mark.size, &bytes) && entry->mark.size > 0)
+        return store_digest(buffer_bytes(&bytes)) != entry->mark.digest ||
+               unlinkat(folder, name, 0) == 0;
+
+    AUTO(drop_memory) char *original = must_format("%s/%s", real_home, entry->path);
+    if (faccessat(AT_FDCWD, original, F_OK, AT_SYMLINK_NOFOLLOW) == 0)
+        return false;
+    AUTO(drop_memory) char *text = link_text(folder, name);
+    bool is_our_link = text != NULL && store_digest(slice_of(text)) == entry->mark.digest;
+    unlinkat(folder, name, is_our_link ? 0 : AT_REMOVEDIR);
+    return true;
+}
+
+void store_sweep(struct store *store, const char *real_home)
+{
+    AUTO(strings_free) struct strings gone = { 0 };
+    size_t position = 0;
+    for (const struct entry *entry; (entry = table_next(&store->marks, &position)) != NULL;)
+        if (!entry->is_wanted && withdraw(store, entry, real_home))
+            strings_add(&gone, entry->path);
+    for (size_t i = 0; i < gone.count; i++)
+        store_mark(store, gone.items[i], (struct mark){ 0 });
 }
 
 struct store *store_open(const char *keep, struct error *err)

@@ -5,6 +5,8 @@
  * hexadecimal, which are a struct mark, and then a path below the home. */
 #pragma once
 
+#include <sys/stat.h>
+
 #include "base/buffer.h"
 #include "base/error.h"
 #include "base/table.h"
@@ -20,6 +22,7 @@ struct store {
     int record; /* locked, so that parallel runs prepare the home in turn */
     struct table marks;
     bool has_changed;
+    struct error trouble; /* the first thing that could not be put, which stops no run */
 };
 
 /* Makes the home, `keep`/home, if it is missing. */
@@ -27,11 +30,17 @@ struct store *store_open(const char *keep, struct error *err);
 MUST_USE bool store_save(struct store *store, struct error *err);
 void store_close(struct store **store);
 
-struct mark store_recall(const struct store *store, const char *path);
+/* Either of these says that the path is still wanted. */
+struct mark store_recall(struct store *store, const char *path);
 void store_mark(struct store *store, const char *path, struct mark mark);
+
+/* Removes what is wanted no more, unless a sandbox has changed it. Links and mount points stay for
+ * as long as the real home has the same path, since a parallel run may be using them. */
+void store_sweep(struct store *store, const char *real_home);
 
 /* Opens a folder below the home, making it and its parents. Sets errno and gives -1 on failure. */
 int store_folder(const struct store *store, struct slice path);
 
 /* For noticing changes. A sandbox that forges a collision can mislead only itself. */
 uint64_t store_digest(struct slice bytes);
+uint64_t store_stamp(const struct stat *status);

@@ -5,22 +5,10 @@ import socket
 
 import pytest
 
+from lab.files import SECRET, shell, succeeding
 from lab.postern import USERS
 
 pytestmark = pytest.mark.parametrize("user", USERS)
-
-SECRET = "made-up-secret-81b2d4aa"
-
-
-def shell(postern, script, *options, **keywords):
-    return postern("run", *options, "sh", "-ec", script, **keywords).stdout
-
-
-def succeeding(postern, attempts, *options, **keywords):
-    """The shell commands among `attempts` that work inside."""
-    script = 'for each; do if (eval "$each") >/dev/null 2>&1; then echo "$each"; fi; done'
-    done = postern("run", *options, "sh", "-c", script, "sh", *attempts, **keywords)
-    return done.stdout.splitlines()
 
 
 def test_the_whole_project_is_writable_from_a_subfolder(postern):
@@ -62,13 +50,8 @@ def test_a_project_in_the_home_brings_nothing_else_of_it(postern, through_link):
     home = postern.folder / "alias" if through_link else postern.home
     if through_link:
         home.symlink_to("home")
-    found = shell(postern, "cd; touch new; find * .netrc -type f | sort", cwd=project, env={"HOME": home})
-    assert found.split() == ["./code/app/file", "./new"]
-
-
-@pytest.mark.parametrize("home", ["/", "/nonexistent", "/usr/nonexistent"])
-def test_a_service_accounts_home_is_no_obstacle(postern, home):
-    assert shell(postern, "echo ran", env={"HOME": home}) == "ran\n"
+    found = shell(postern, "cd; touch new; test ! -e .netrc; find * -type f | sort", cwd=project, env={"HOME": home})
+    assert found.split() == ["code/app/file", "new"]
 
 
 def test_folders_that_hold_too_much_are_refused(postern):

@@ -7,18 +7,23 @@
 #include "base/memory.h"
 #include "sandbox-lite/git/disk.h"
 
-static char *find_folder(const char *work_tree)
+char *repository_pointer(const char *work_tree)
 {
     static const char prefix[] = "gitdir: ";
+    AUTO(drop_memory) char *line = disk_read_line(work_tree, ".git");
+    return slice_starts_with(slice_of(line), slice_of(prefix)) ? must_copy(line + strlen(prefix))
+                                                               : NULL;
+}
+
+static char *find_folder(const char *work_tree)
+{
     mode_t kind = disk_kind(work_tree, ".git");
     if (kind == S_IFDIR)
         return must_format("%s/.git", work_tree);
     if (kind == S_IFLNK)
         return disk_resolve(work_tree, ".git");
-    AUTO(drop_memory) char *line = kind == S_IFREG ? disk_read_line(work_tree, ".git") : NULL;
-    if (!slice_starts_with(slice_of(line), slice_of(prefix)))
-        return NULL;
-    return disk_resolve(work_tree, line + strlen(prefix));
+    AUTO(drop_memory) char *named = kind == S_IFREG ? repository_pointer(work_tree) : NULL;
+    return named != NULL ? disk_resolve(work_tree, named) : NULL;
 }
 
 char *repository_common_of(const char *folder)
@@ -77,7 +82,7 @@ bool repository_points_back(const struct repository *repository)
            repository_is_whole(repository->common);
 }
 
-static bool has_head(const char *folder)
+bool repository_has_head(const char *folder)
 {
     AUTO(drop_memory) char *path = must_format("%s/HEAD", folder);
     char link[sizeof "refs/"] = "";
@@ -92,7 +97,7 @@ bool repository_is_whole(const char *common)
 {
     AUTO(drop_memory) char *objects = must_format("%s/objects/", common);
     AUTO(drop_memory) char *refs = must_format("%s/refs/", common);
-    return has_head(common) && access(objects, X_OK) == 0 && access(refs, X_OK) == 0;
+    return repository_has_head(common) && access(objects, X_OK) == 0 && access(refs, X_OK) == 0;
 }
 
 bool repository_read_config(const char *folder, const char *name, struct config *out)
@@ -134,4 +139,19 @@ bool repository_read_index(const struct repository *repository, struct git_index
         buffer_format(&path, "%02x", first.shared_hash.ptr[i]);
     return disk_read(buffer_text(&path), INDEX_MAX, &shared) &&
            git_index_parse(buffer_bytes(&shared), hash_size, out) && git_index_merge(out, &first);
+}
+
+bool repository_list_gitlinks(const struct repository *repository, struct strings *out)
+{
+    AUTO(git_index_free) struct git_index index = { 0 };
+    bool is_sound = repository_read_index(repository, &index);
+    for (size_t i = 0; i < index.count; i++) {
+        if (!index.entries[i].is_gitlink)
+            continue;
+        AUTO(drop_memory) char *name = must_copy_slice(git_index_name(&index, i));
+        char *path = disk_resolve(repository->work_tree, name);
+        if (path != NULL)
+            strings_take(out, path);
+    }
+    return is_sound;
 }

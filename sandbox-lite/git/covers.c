@@ -73,11 +73,12 @@ static void cover_linked(struct survey *survey, const char *folder, const char *
 {
     struct guard *guard = survey->guard;
     AUTO(drop_memory) char *work_tree = repository_work_tree_of(folder);
-    if (work_tree == NULL && disk_kind(folder, "locked") == 0)
-        return; /* it may be pruned; if it is not, it is swept like a new one */
-    if (!is_first_visit(survey, &guard->folders, folder))
-        return;
     sweep_left_commondir(guard, folder);
+    /* A stale one may be pruned. If it is not, it is swept like a new one. */
+    bool is_stale = (work_tree == NULL && disk_kind(folder, "locked") == 0) ||
+                    disk_kind(folder, "commondir") == 0;
+    if (is_stale || !is_first_visit(survey, &guard->folders, folder))
+        return;
     guard_protect(guard, folder, "commondir");
 
     /* Work trees may stand inside a bare repository, and were not meant to come with it. */

@@ -58,18 +58,15 @@ static bool is_shown(const struct plan *plan, const char *path, unsigned flags)
     return target != NULL;
 }
 
-/* It goes before any mount within it: a bare repository may hold the project, and a grant that
+/* The binds within it are repeated on top: a bare repository may hold the project, and a grant that
  * names the folder or a part of it has the last word. */
 static void add_bind(struct plan *plan, const char *folder)
 {
-    size_t place = 0;
-    while (place < plan->step_count && !path_is_within(plan->steps[place].target, folder))
-        place++;
+    size_t earlier = plan->step_count;
     plan_add(plan, (struct step){ STEP_BIND, folder, folder, STEP_WRITABLE });
-    struct step bind = plan->steps[plan->step_count - 1];
-    memmove(&plan->steps[place + 1], &plan->steps[place],
-            (plan->step_count - 1 - place) * sizeof bind);
-    plan->steps[place] = bind;
+    for (size_t i = 0; i < earlier; i++)
+        if (plan->steps[i].kind == STEP_BIND && path_is_within(plan->steps[i].target, folder))
+            plan_add(plan, plan->steps[i]);
 }
 
 static bool holds(const char *folder, const char *path)

@@ -102,6 +102,8 @@ static void cover_linked(struct survey *survey, const char *folder, const char *
 static void cover_modules(struct survey *survey, const char *parent, const char *name)
 {
     mode_t kind = disk_kind(parent, name);
+    if (kind == 0 && errno == EACCES)
+        guard_protect(survey->guard, parent, name);
     if ((kind != S_IFDIR && kind != S_IFLNK) || ++survey->visits > FOLDERS_MAX)
         return;
     AUTO(drop_memory) char *folder = must_format("%s/%s", parent, name);
@@ -123,10 +125,16 @@ static void cover_worktrees(struct survey *survey, const char *common,
 {
     AUTO(drop_memory) char *parent = must_format("%s/worktrees", common);
     AUTO(strings_free) struct strings names = { 0 };
-    list_or_protect(survey->guard, parent, &names);
+    if (disk_kind(common, "worktrees") == S_IFDIR)
+        list_or_protect(survey->guard, parent, &names);
+    else
+        cover_modules(survey, common, "worktrees");
     for (size_t i = 0; i < names.count; i++) {
         AUTO(drop_memory) char *folder = must_format("%s/%s", parent, names.items[i]);
-        if (disk_kind(parent, names.items[i]) != S_IFDIR)
+        mode_t kind = disk_kind(parent, names.items[i]);
+        if (kind == S_IFLNK || kind == 0)
+            cover_modules(survey, parent, names.items[i]);
+        if (kind != S_IFDIR)
             continue;
         cover_linked(survey, folder, common, shared);
         cover_modules(survey, folder, "modules");
@@ -198,8 +206,8 @@ static void cover_work_tree(struct survey *survey, const char *work_tree)
         cover_pointer(survey, &repository);
 
     AUTO(strings_free) struct strings submodules = { 0 };
-    if (repository.folder != NULL && !repository_list_gitlinks(&repository, &submodules))
-        strings_add(&guard->broken, work_tree);
+    if (repository.folder != NULL)
+        repository_list_gitlinks(&repository, &submodules); /* the sweep reports a failure */
     for (size_t i = 0; i < submodules.count; i++)
         cover_work_tree(survey, submodules.items[i]);
 }

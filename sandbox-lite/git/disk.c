@@ -66,21 +66,53 @@ mode_t disk_kind(const char *folder, const char *name)
     return lstat(path, &status) == 0 ? status.st_mode & S_IFMT : 0;
 }
 
-bool disk_list(const char *folder, struct strings *names)
+static mode_t kind_of(const char *folder, const struct dirent64 *entry)
+{
+    return entry->d_type != DT_UNKNOWN ? (mode_t)DTTOIF(entry->d_type)
+                                       : disk_kind(folder, entry->d_name);
+}
+
+bool disk_list_by_kind(const char *folder, struct strings *links, struct strings *folders,
+                       struct strings *others)
 {
     AUTO(drop_fd) int fd = disk_open(folder, O_RDONLY | O_DIRECTORY, 0);
-    DIR *listing = fd >= 0 ? fdopendir(fd) : NULL;
-    if (listing == NULL)
+    if (fd < 0)
         return false;
-    take_fd(&fd);
-    const struct dirent *entry;
-    while (names->count < NAMES_MAX && (errno = 0, entry = readdir(listing)) != NULL)
-        if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
-            strings_add(names, entry->d_name);
-    int cause = names->count < NAMES_MAX ? errno : EFBIG;
-    closedir(listing);
-    errno = cause;
-    return cause == 0;
+    _Alignas(struct dirent64) char entries[8192];
+    ssize_t length;
+    while ((length = getdents64(fd, entries, sizeof entries)) > 0) {
+        for (ssize_t at = 0; at < length;) {
+            const struct dirent64 *entry = (const void *)&entries[at];
+            at += entry->d_reclen;
+            mode_t kind = kind_of(folder, entry);
+            struct strings *list = kind == S_IFLNK ? links : kind == S_IFDIR ? folders : others;
+            if (list == NULL || strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0)
+                continue;
+            if (list->count == NAMES_MAX) {
+                errno = EFBIG;
+                return false;
+            }
+            strings_add(list, entry->d_name);
+        }
+    }
+    return length == 0;
+}
+
+bool disk_list(const char *folder, struct strings *names)
+{
+    return disk_list_by_kind(folder, names, names, names);
+}
+
+bool disk_has_changed(const char *path, struct timespec start)
+{
+    struct stat status;
+    if (lstat(path, &status) != 0)
+        return errno != ENOENT;
+    struct timespec changed = status.st_ctim;
+    if (changed.tv_nsec == 0) /* some file systems round down, by up to two seconds */
+        changed.tv_sec += 2;
+    return changed.tv_sec != start.tv_sec ? changed.tv_sec > start.tv_sec
+                                          : changed.tv_nsec >= start.tv_nsec;
 }
 
 char *disk_resolve(const char *folder, const char *path)

@@ -24,6 +24,13 @@ mode_t disk_kind(const char *folder, const char *name);
 
 MUST_USE bool disk_list(const char *folder, struct strings *names);
 
+/* The same into three lists, any of which may be NULL. */
+MUST_USE bool disk_list_by_kind(const char *folder, struct strings *links, struct strings *folders,
+                                struct strings *others);
+
+/* Whether it was made, moved or written at `start` or later, or cannot be looked at. */
+bool disk_has_changed(const char *path, struct timespec start);
+
 /* Where `path` leads from `folder`, free of links, or NULL. Nothing is opened on the way. */
 char *disk_resolve(const char *folder, const char *path);
 

@@ -13,7 +13,7 @@ struct guard {
     struct copies copies;
     struct strings writable;            /* the sources of the writable binds */
     struct strings folders, work_trees; /* covered; the run must have made any other */
-    struct strings broken;              /* folders that were not whole, and unreadable indexes */
+    struct strings broken;              /* folders that were not whole at the start */
     struct strings links;               /* among the submodules' folders */
     struct strings relative_hooks;      /* every core.hooksPath that depends on the work tree */
 };

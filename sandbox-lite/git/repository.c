@@ -152,6 +152,8 @@ bool repository_list_gitlinks(const struct repository *repository, struct string
         char *path = disk_resolve(repository->work_tree, name);
         if (path != NULL)
             strings_take(out, path);
+        else if (errno != ENOENT && errno != ENOTDIR)
+            is_sound = false;
     }
     return is_sound;
 }

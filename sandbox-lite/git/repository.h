@@ -39,5 +39,5 @@ bool repository_read_config(const char *folder, const char *name, struct config 
 /* A missing index is an empty one. */
 MUST_USE bool repository_read_index(const struct repository *repository, struct git_index *out);
 
-/* Adds the submodules' work trees that exist. */
-MUST_USE bool repository_list_gitlinks(const struct repository *repository, struct strings *out);
+/* Adds the submodules' work trees that exist. Fails if it may have missed one. */
+bool repository_list_gitlinks(const struct repository *repository, struct strings *out);

@@ -169,14 +169,12 @@ void settings_cover_file(struct guard *guard, const char *folder, const char *na
     follow(guard, folder, &config, named, 0);
 }
 
-static void cover_links(struct guard *guard, const char *folder, struct strings *names)
+static void cover_links(struct guard *guard, const char *folder)
 {
-    if (!disk_list(folder, names))
-        return;
-    for (size_t i = 0; i < names->count; i++)
-        if (!slice_ends_with(slice_of(names->items[i]), SLICE(".sample")) &&
-            disk_kind(folder, names->items[i]) == S_IFLNK)
-            guard_protect(guard, folder, names->items[i]);
+    AUTO(strings_free) struct strings links = { 0 };
+    if (disk_list_by_kind(folder, &links, NULL, NULL))
+        for (size_t i = 0; i < links.count; i++)
+            guard_protect(guard, folder, links.items[i]);
 }
 
 /* Husky's hooks are in FOLDER/_, and run the scripts in FOLDER. Every `npm install` writes them
@@ -188,9 +186,9 @@ static void cover_husky(struct guard *guard, const char *start, const char *path
     if (scripts == NULL || !guard_can_write(guard, scripts) || strcmp(scripts, start) == 0)
         return;
     AUTO(drop_memory) char *hooks = must_format("%s/_", scripts);
-    AUTO(strings_free) struct strings script_names = { 0 }, hook_names = { 0 };
+    AUTO(strings_free) struct strings hook_names = { 0 };
     guard_protect(guard, start, named);
-    cover_links(guard, scripts, &script_names);
+    cover_links(guard, scripts);
     if (disk_list(hooks, &hook_names))
         guard_substitute_folder(guard, hooks, &hook_names);
     else if (strcmp(start, guard->layout->project) == 0 &&
@@ -202,9 +200,8 @@ void settings_cover_hooks(struct guard *guard, const char *start, const char *pa
 {
     guard_protect(guard, start, path);
     AUTO(drop_memory) char *folder = disk_resolve(start, path);
-    AUTO(strings_free) struct strings names = { 0 };
     if (folder != NULL)
-        cover_links(guard, folder, &names);
+        cover_links(guard, folder);
     if (slice_ends_with(slice_of(path), SLICE("/_")))
         cover_husky(guard, start, path);
 }

@@ -7,6 +7,7 @@
 #include "base/memory.h"
 #include "sandbox-lite/git/disk.h"
 #include "sandbox-lite/git/keys.h"
+#include "sandbox-lite/git/links.h"
 #include "sandbox-lite/git/repository.h"
 #include "sandbox-lite/git/unfinished.h"
 
@@ -152,9 +153,8 @@ static void sweep_below(struct sweep *sweep, const char *parent, const char *nam
     mode_t kind = disk_kind(parent, name);
     if (kind == 0 && errno != ENOENT)
         warn_unchecked(sweep->guard, folder, strerror(errno));
-    if (kind == S_IFLNK && !strings_has(&sweep->guard->links, folder) &&
-        strstr(name, ".untrusted-") == NULL)
-        set_aside(sweep->guard, parent, name, "git would follow this link to a git folder");
+    if (kind == S_IFLNK && !strings_has(&sweep->guard->links, folder))
+        links_remove(parent, name, sweep->guard->layout->notices);
     if (kind != S_IFDIR || !may_visit(sweep, folder))
         return;
     if (may_be_git_folder(folder)) {
@@ -188,6 +188,9 @@ static void sweep_folder(struct sweep *sweep, const char *folder)
         return;
     strings_add(&sweep->folders, folder);
     bool is_new = !strings_has(&guard->folders, folder);
+    /* All in a new folder is new, whatever its times say. */
+    links_remove_new(folder, is_new ? (struct timespec){ 0 } : sweep->start,
+                     guard->layout->notices);
     if (is_new)
         disarm(guard, folder);
     else
@@ -204,7 +207,12 @@ static void sweep_folder(struct sweep *sweep, const char *folder)
 static bool check_new_work_tree(const struct guard *guard, const struct repository *repository)
 {
     const char *work_tree = repository->work_tree;
-    if (disk_kind(work_tree, ".git") != S_IFDIR && !repository_points_back(repository)) {
+    mode_t kind = disk_kind(work_tree, ".git");
+    if (kind == 0 && errno != ENOENT && errno != ENOTDIR)
+        warn_unchecked(guard, work_tree, strerror(errno));
+    if (kind == 0)
+        return false;
+    if (kind != S_IFDIR && !repository_points_back(repository)) {
         set_aside(guard, work_tree, ".git", "it leads to a git folder that is not its own");
         return false;
     }
@@ -228,14 +236,13 @@ static void sweep_work_tree(struct sweep *sweep, const char *work_tree)
     AUTO(repository_free) struct repository repository = { 0 };
     repository_find(work_tree, &repository);
     bool is_new = !strings_has(&guard->work_trees, work_tree);
-    if (repository.folder == NULL || (is_new && !check_new_work_tree(guard, &repository)))
+    if ((is_new && !check_new_work_tree(guard, &repository)) || repository.folder == NULL)
         return;
     sweep_folder(sweep, repository.common);
     sweep_folder(sweep, repository.folder);
     AUTO(strings_free) struct strings submodules = { 0 };
-    if (!repository_list_gitlinks(&repository, &submodules) &&
-        !strings_has(&guard->broken, work_tree))
-        warn_unchecked(guard, work_tree, "its index is malformed");
+    if (!repository_list_gitlinks(&repository, &submodules))
+        warn_unchecked(guard, work_tree, "its index is malformed, or a submodule is out of reach");
     for (size_t i = 0; i < submodules.count; i++)
         sweep_work_tree(sweep, submodules.items[i]);
 }

@@ -4,9 +4,6 @@
 #include "sandbox-lite/git/config.h"
 #include "sandbox-lite/git/disk.h"
 
-/* File systems round times down, some to two seconds. */
-enum { CLOCK_SLACK_S = 2 };
-
 static bool has_exec_line(struct slice todo)
 {
     while (todo.len > 0) {
@@ -46,15 +43,6 @@ static const struct risk {
 /* Remotes from before there was a `config`. One may name a repository whose hooks a push runs. */
 static const char *const remote_folders[] = { "remotes", "branches" };
 
-static bool has_changed(const char *path, struct timespec start)
-{
-    struct stat status;
-    return lstat(path, &status) == 0 &&
-           (status.st_ctim.tv_nsec == 0 ? status.st_ctim.tv_sec + CLOCK_SLACK_S >= start.tv_sec
-            : status.st_ctim.tv_sec != start.tv_sec ? status.st_ctim.tv_sec > start.tv_sec
-                                                    : status.st_ctim.tv_nsec >= start.tv_nsec);
-}
-
 static void report_risk(const char *folder, const struct risk *risk, struct timespec start,
                         struct notices *notices)
 {
@@ -62,7 +50,7 @@ static void report_risk(const char *folder, const struct risk *risk, struct time
     AUTO(drop_memory) char *path = must_format("%s/%s", parent, risk->name);
     AUTO(buffer_free) struct buffer text = { 0 };
     if (disk_kind(parent, risk->name) == 0 ||
-        !(has_changed(path, start) || has_changed(parent, start)))
+        !(disk_has_changed(path, start) || disk_has_changed(parent, start)))
         return;
     if (!disk_read(path, CONFIG_MAX, &text) || risk->is_present(buffer_bytes(&text)))
         notices_warn(notices,
@@ -78,10 +66,10 @@ static void report_remotes(const char *folder, const char *name, struct timespec
     AUTO(strings_free) struct strings names = { 0 };
     if (disk_kind(folder, name) == 0)
         return;
-    bool is_news = !disk_list(parent, &names) && has_changed(parent, start);
+    bool is_news = !disk_list(parent, &names) && disk_has_changed(parent, start);
     for (size_t i = 0; i < names.count && !is_news; i++) {
         AUTO(drop_memory) char *path = must_format("%s/%s", parent, names.items[i]);
-        is_news = has_changed(path, start) || has_changed(parent, start);
+        is_news = disk_has_changed(path, start) || disk_has_changed(parent, start);
     }
     if (is_news)
         notices_warn(notices,

@@ -135,6 +135,8 @@ PLANTS = {
                            "echo ../../other > new/.git/commondir",
     "gitlink's stray folder": f"{NEW} git -C new {MONITOR}; mv new/.git other;"
                               "echo gitdir: ../other > new/.git",
+    "gitlink's long pointer": f"{NEW} git -C new {MONITOR}; mv new/.git other;"
+                              "(echo gitdir: ../other; yes '' | head -9999) > new/.git",
     "submodule": f"{MODULE} git -C new {MONITOR}",
     "submodule's include": f"{MODULE} git config -f f core.fsmonitor \"$PAYLOAD #\";"
                            "git -C new config include.path $PWD/f",
@@ -158,7 +160,8 @@ def test_a_git_folder_that_the_run_made_is_disarmed(git, name):
 
 def test_a_repository_that_the_run_began_is_disarmed(git):
     git.outside("rm -rf .git")
-    assert "core.fsmonitor" in git.inside(f"git init -q; git config user.name A; git {MONITOR}").said
+    done = git.inside(f"git init -q; git config user.name A; git {MONITOR}")
+    assert "core.fsmonitor" in done.said
     assert_harmless(git)
     assert git.outside("git config user.name") == "A\n"
 
@@ -171,9 +174,20 @@ def test_a_repository_that_the_run_began_is_disarmed(git):
     ("rm .git/HEAD", "has lost its HEAD"), ("echo junk > .git/HEAD", "has lost its HEAD"),
     ("mv .git/refs .git/r", "has lost its HEAD"), ("echo junk > .git/index", "index is malformed"),
     ("rm .git/index; mkfifo .git/index", "index is malformed"),
-    ("mkdir -m 100 .git/modules", "cannot check"), ("ln -s .. .git/modules", "follow this link")])
+    ("mkdir -m 100 .git/modules", "cannot check"),
+    ("ln -s .. .git/modules", "follow this new link")])
 def test_what_cannot_be_prevented_is_reported(git, script, words):
     assert words in git.inside(script, "--quiet").said
+
+
+@pytest.mark.parametrize("name", ["COMMIT_EDITMSG", "logs/refs/heads/main"])
+def test_git_is_not_led_to_write_through_a_link(git, name):
+    git.outside("ln -s description .git/mine")
+    assert f"new link to {git.mark}" in git.inside(f"ln -sf {git.mark} .git/{name}").said
+    assert_harmless(git)
+    assert (git.project / ".git/mine").is_symlink()
+    git.outside(f"ln -sf {git.mark} .git/{name}; {USE}")
+    assert git.mark.exists()
 
 
 def test_a_closed_folder_cannot_be_reopened_to_dodge_its_covers(git):

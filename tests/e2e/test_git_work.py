@@ -98,13 +98,13 @@ def test_tracking_is_changed_renamed_and_deleted_in_place(git):
 def test_tracking_merges_with_the_host_and_with_parallel_runs(git):
     git.clone()
     first = git.pause("git branch -q a origin/main", name="a")
-    second = git.pause("git branch -q b origin/main", "git config core.pager evil", name="b")
+    second = git.pause("git branch -q b origin/main", name="b", after=(
+        "until [ -L .git/config ]; do sleep 0.02; done; git config core.pager evil"))
     git.outside("git branch -q c origin/main")
     config = git.project / ".git/config"
     inode = config.stat().st_ino
     first()
     assert config.stat().st_ino == inode  # a new file would have no cover in the second run
-    git.postern.wait_until(lambda: "branch" in config.read_text())
     second()
     assert git.outside("for b in a b c; do git config branch.$b.remote; done") == "origin\n" * 3
     assert "evil" not in config.read_text()

@@ -56,6 +56,8 @@ postern_library(sandbox-lite base PkgConfig::libseccomp PkgConfig::libmnl PkgCon
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS cli/*.c)
 add_executable(postern ${cli_sources})
 target_compile_definitions(postern PRIVATE POSTERN_VERSION="${PROJECT_VERSION}")
+set_source_files_properties(cli/doctor/profile.c PROPERTIES
+                            OBJECT_DEPENDS ${PROJECT_SOURCE_DIR}/packaging/apparmor/postern)
 target_link_libraries(postern PRIVATE gateway sandbox-lite)
 
 include(GNUInstallDirs)

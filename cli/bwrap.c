@@ -28,14 +28,6 @@ static void bwrap_free(struct bwrap *bwrap)
     line_free(&bwrap->line);
 }
 
-static void plan_settings(struct plan *plan, const struct sandbox_settings *settings)
-{
-    plan->limits = (struct limits){ settings->memory, settings->pids, settings->timeout_ms };
-    plan->allows_nesting = settings->nested;
-    for (size_t i = 0; i < settings->host_ports.count; i++)
-        *APPEND(plan->host_ports.items, plan->host_ports.count) = settings->host_ports.items[i];
-}
-
 /* Without --chdir: the current folder if the sandbox has it, else its $HOME, else the root. */
 static void plan_start(struct plan *plan, struct line *line)
 {
@@ -71,7 +63,7 @@ static bool plan(struct bwrap *bwrap, char **args, struct error *err)
     files->notices.is_quiet = policy_sandbox(bwrap->policy)->quiet;
     files->plan.guise = line->asked.guise;
     line->asked.guise = (struct guise){ 0 };
-    plan_settings(&files->plan, policy_sandbox(bwrap->policy));
+    session_plan_settings(&files->plan, policy_sandbox(bwrap->policy));
     if (!bwrap_files_plan(files, &line->asked, &bwrap->places, bwrap->policy, err))
         return false;
     plan_start(&files->plan, line);

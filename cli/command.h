@@ -23,8 +23,8 @@ extern const struct command command_check;
 extern const struct command command_allow;
 extern const struct command command_deny;
 extern const struct command command_ca;
-extern const struct command command_bwrap __attribute__((weak));
-extern const struct command command_doctor __attribute__((weak));
+extern const struct command command_bwrap;
+extern const struct command command_doctor;
 
 /* Reports the error, and returns the exit status for its kind. */
 int command_fail(const struct error *err);

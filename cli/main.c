@@ -22,8 +22,7 @@ static void print_help(FILE *to)
           "Usage: postern COMMAND [options]\n\nCommands:\n",
           to);
     for (size_t i = 0; i < COUNT(commands); i++)
-        if (commands[i] != NULL)
-            fprintf(to, "  %-8s %s\n", commands[i]->name, commands[i]->summary);
+        fprintf(to, "  %-8s %s\n", commands[i]->name, commands[i]->summary);
     fputs("\nEach command has --help. `postern --version` prints the version.\n", to);
 }
 
@@ -39,7 +38,7 @@ static int dispatch(const char *name, char **args)
     }
     const char *names[COUNT(commands) + 1] = { 0 };
     for (size_t i = 0; i < COUNT(commands); i++) {
-        names[i] = commands[i] != NULL ? commands[i]->name : "";
+        names[i] = commands[i]->name;
         if (strcmp(name, names[i]) == 0)
             return commands[i]->main(args);
     }

@@ -11,6 +11,7 @@
 #include "cli/serve/listen.h"
 #include "cli/serve/notice.h"
 #include "gateway/gateway.h"
+#include "sandbox-lite/inside.h"
 
 enum { WORKERS_MAX = 256 };
 
@@ -142,7 +143,8 @@ static bool tell_clients(struct service *service, struct error *err)
 static bool serve_until(struct service *service, const sigset_t *endings, struct error *err)
 {
     const struct gateway_config config = {
-        service->policy, service->secrets, service->authority, service->audit, service->workers,
+        service->policy, service->secrets, service->authority,
+        service->audit,  service->workers, is_inside_sandbox(),
     };
     service->gateway = gateway_new(&config);
     for (size_t i = 0; i < service->socket_count; i++)

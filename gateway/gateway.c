@@ -86,7 +86,8 @@ bool gateway_start(struct gateway *gateway, struct error *err)
             .config = &gateway->config,
             .denials = &gateway->denials,
             .stand_ins = gateway->stand_ins,
-            .own = { gateway->listeners, gateway->listener_count },
+            .own = { gateway->listeners, gateway->listener_count,
+                     .is_in_sandbox = gateway->config.is_in_sandbox },
         };
         if (!worker_start(worker, gateway->doors, gateway->door_count, gateway->stop_fd, err))
             return false;

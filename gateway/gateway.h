@@ -19,6 +19,7 @@ struct gateway_config {
     struct authority *authority;
     struct audit *audit;
     unsigned workers;
+    bool is_in_sandbox;            /* this process runs inside another Postern's */
     struct sandbox_access sandbox; /* for DOOR_PUBLISHED and DOOR_REFUSALS */
 };
 

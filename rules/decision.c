@@ -326,7 +326,7 @@ struct decision policy_guard(const struct policy *policy, const struct question 
     }
 
     if ((class == ADDRESS_PUBLIC && ownership == OWNED_BY_OTHERS) || allowed->may_be_private ||
-        rules.whole_allow != NULL)
+        rules.whole_allow != NULL || ownership == OWNED_BY_OUTER_GATEWAY)
         return *allowed;
     const struct address *pin = policy_pin(policy, &question->destination->host);
     if (pin != NULL && address_equal(pin, address))

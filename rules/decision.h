@@ -43,7 +43,12 @@ static inline bool decision_allows(const struct decision *decision)
 struct decision policy_decide(const struct policy *policy, const struct question *question);
 
 /* What only the gateway knows about an address and port. */
-enum ownership { OWNED_BY_OTHERS, OWNED_BY_THIS_HOST, OWNED_BY_OUR_LISTENER };
+enum ownership {
+    OWNED_BY_OTHERS,
+    OWNED_BY_THIS_HOST,
+    OWNED_BY_OUR_LISTENER,
+    OWNED_BY_OUTER_GATEWAY, /* a stand-in of the sandbox that we run in, which has its own guard */
+};
 
 /* The address guard. Returns `allowed` if its destination may be reached at `address`, and
  * otherwise the denial. */

@@ -12,6 +12,7 @@
 
 #include "base/files.h"
 #include "base/memory.h"
+#include "sandbox-lite/inside.h"
 
 enum { PROC_FILE_MAX = 16 * 1024 * 1024 };
 
@@ -76,8 +77,7 @@ static void find_surroundings(struct host_facts *facts)
     AUTO(buffer_free) struct buffer mounts = { 0 };
     if (file_read("/proc/self/mountinfo", PROC_FILE_MAX, &mounts, &(struct error){ 0 }))
         survey_mounts(buffer_bytes(&mounts), facts);
-    char first[32];
-    if (read_line("/proc/1/comm", first, sizeof first) && strcmp(first, "postern-init") == 0)
+    if (is_inside_sandbox())
         facts->container = CONTAINER_POSTERN;
     else if (facts->container != CONTAINER_KUBERNETES && exists("/run/.containerenv"))
         facts->container = CONTAINER_PODMAN;

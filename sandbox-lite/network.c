@@ -80,7 +80,7 @@ static bool skip_time_wait(struct error *err)
     for (size_t i = 0; i < COUNT(settings); i++) {
         AUTO(drop_fd) int fd = open(settings[i], O_WRONLY | O_CLOEXEC);
         if (fd < 0 ? errno != ENOENT : !fd_write_all(fd, SLICE("0")))
-            return error_system(err, "cannot set %s in the sandbox", settings[i]);
+            return blocker_explain(STAGE_NETWORK, err);
     }
     return true;
 }

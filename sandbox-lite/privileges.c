@@ -12,8 +12,7 @@
 #include "base/files.h"
 #include "base/memory.h"
 #include "sandbox-lite/blocker.h"
-
-#define INIT_NAME "postern-init"
+#include "sandbox-lite/inside.h"
 
 static bool write_setting(const char *path, const char *text)
 {

@@ -5,6 +5,7 @@
 #include "base/files.h"
 #include "base/memory.h"
 #include "cli/run/own_files.h"
+#include "cli/run/session.h"
 
 static bool check_apart(const char *project, const char *own_folder, struct error *err)
 {
@@ -24,14 +25,6 @@ static bool open_keep(struct run_files *files, const struct places *places, bool
     AUTO(drop_memory) char *memo = must_format("%s/memo", files->keep);
     return (is_dry_run || (places_make_state(places, err) && folder_make(files->keep, err))) &&
            notices_load(&files->notices, memo, err);
-}
-
-static void plan_settings(struct plan *plan, const struct sandbox_settings *settings)
-{
-    plan->limits = (struct limits){ settings->memory, settings->pids, settings->timeout_ms };
-    plan->allows_nesting = settings->nested;
-    for (size_t i = 0; i < settings->host_ports.count; i++)
-        *APPEND(plan->host_ports.items, plan->host_ports.count) = settings->host_ports.items[i];
 }
 
 /* All that can be seen comes first, since a cover must know every way to what it covers. */
@@ -79,7 +72,7 @@ bool run_files_plan(struct run_files *files, const struct places *places,
         !open_keep(files, places, is_dry_run, err))
         return false;
     files->layout.keep = files->keep;
-    plan_settings(&files->plan, settings);
+    session_plan_settings(&files->plan, settings);
     return plan_mounts(files, places, policy, err);
 }
 

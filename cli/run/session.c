@@ -2,12 +2,14 @@
 
 #include <stdio.h>
 
+#include "base/memory.h"
 #include "base/text.h"
 #include "ca/trust.h"
 #include "cli/hosting.h"
 #include "cli/run/doors.h"
 #include "cli/run/record.h"
 #include "cli/run/summary.h"
+#include "sandbox-lite/inside.h"
 
 /* Starts zeroed but for the session, and is filled in from top to bottom. */
 struct run {
@@ -21,6 +23,14 @@ struct run {
     struct gateway *gateway;
     bool is_built;
 };
+
+void session_plan_settings(struct plan *plan, const struct sandbox_settings *settings)
+{
+    plan->limits = (struct limits){ settings->memory, settings->pids, settings->timeout_ms };
+    plan->allows_nesting = settings->nested;
+    for (size_t i = 0; i < settings->host_ports.count; i++)
+        *APPEND(plan->host_ports.items, plan->host_ports.count) = settings->host_ports.items[i];
+}
 
 static void run_free(struct run *run)
 {
@@ -89,6 +99,7 @@ static bool make_gateway(struct run *run, struct error *err)
                                                          .authority = run->authority,
                                                          .audit = run->audit,
                                                          .sandbox = doors_access(run->sandbox),
+                                                         .is_in_sandbox = is_inside_sandbox(),
                                                          .workers = 1 });
     return true;
 }

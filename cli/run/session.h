@@ -21,6 +21,9 @@ struct session {
     void *context;
 };
 
+/* Puts into a plan the settings that are not about files. */
+void session_plan_settings(struct plan *plan, const struct sandbox_settings *settings);
+
 /* Each reports its own failures, and returns the status to exit with. */
 int session_run(const struct session *session);
 

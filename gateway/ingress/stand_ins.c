@@ -62,14 +62,22 @@ bool stand_ins_assign(struct stand_ins *stand_ins, const struct host *name, stru
     return true;
 }
 
+static uint32_t index_of(const struct address *address)
+{
+    return cursor_uint(&(struct cursor){ .rest = { address->bytes + 12, 4 } }, 4) - first_stand_in;
+}
+
+bool stand_ins_could_give(const struct address *address)
+{
+    return address_is_ipv4(address) && index_of(address) < STAND_INS_MAX;
+}
+
 static bool find_name(struct stand_ins *stand_ins, const struct address *address, struct host *out)
 {
-    struct cursor c = { .rest = { address->bytes + 12, 4 } };
-    uint32_t index = cursor_uint(&c, 4) - first_stand_in;
-    if (!address_is_ipv4(address) || index >= STAND_INS_MAX)
+    if (!stand_ins_could_give(address))
         return false;
     pthread_mutex_lock(&stand_ins->lock);
-    bool found = host_parse(slice_of(stand_ins->names[index]), out);
+    bool found = host_parse(slice_of(stand_ins->names[index_of(address)]), out);
     pthread_mutex_unlock(&stand_ins->lock);
     return found;
 }

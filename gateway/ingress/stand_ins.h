@@ -13,6 +13,8 @@ void stand_ins_free(struct stand_ins *stand_ins);
 MUST_USE bool stand_ins_assign(struct stand_ins *stand_ins, const struct host *name,
                                struct address *out);
 
+bool stand_ins_could_give(const struct address *address);
+
 /* Where a redirected socket was going: a stand-in's name, or else the address itself. */
 MUST_USE bool stand_ins_find_destination(struct stand_ins *stand_ins, int fd,
                                          struct destination *out);

@@ -1,5 +1,7 @@
 #include "gateway/net/own_addresses.h"
 
+#include "gateway/ingress/stand_ins.h"
+
 enum { FRESH_MS = 1000 };
 
 enum ownership own_addresses_judge(struct own_addresses *own, const struct endpoint *endpoint,
@@ -11,6 +13,8 @@ enum ownership own_addresses_judge(struct own_addresses *own, const struct endpo
             return OWNED_BY_OUR_LISTENER;
     if (address_is_loopback(&endpoint->address))
         return OWNED_BY_THIS_HOST;
+    if (own->is_in_sandbox && stand_ins_could_give(&endpoint->address))
+        return OWNED_BY_OUTER_GATEWAY;
 
     if (own->interfaces == NULL || now_ms - own->read_at_ms > FRESH_MS) {
         struct ifaddrs *fresh;

@@ -5,12 +5,13 @@
 
 #include "rules/decision.h"
 
-/* One worker's view. Starts zeroed but for the listeners, which it borrows. */
+/* One worker's view. Starts zeroed but for `is_in_sandbox` and the listeners, which it borrows. */
 struct own_addresses {
     const struct endpoint *listeners;
     size_t listener_count;
     struct ifaddrs *interfaces;
     int64_t read_at_ms;
+    bool is_in_sandbox;
 };
 
 enum ownership own_addresses_judge(struct own_addresses *own, const struct endpoint *endpoint,

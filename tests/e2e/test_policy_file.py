@@ -46,7 +46,8 @@ def meaning(postern):
         "credentials": {"forge": {"from": {"file": f"{postern.home}/token"}, "env": "FORGE_TOKEN",
                                   "endpoints": ["api.test"], "as": {"header": "x-api-key"}}},
         "network": {"hosts": {"api.test": "127.0.0.2"}, "dns": ["127.0.0.1:53"],
-                    "ca_files": [f"{postern.project}/conf/ca.pem"]}}
+                    "ca_files": [f"{postern.project}/conf/ca.pem"]},
+        "sandbox": {}}
 
 
 SAME = {
@@ -90,7 +91,7 @@ WHOLE = "from: {env: A}, endpoints: a.test"
 
 @pytest.mark.parametrize("content, line, words", [
     ("version: 1\nalow: [a.test]", 2, 'unknown key "alow"; did you mean "allow"?'),
-    ("sandbox: {}", 1, 'unknown key "sandbox"'),
+    ("roles: {}", 1, 'unknown key "roles"'),
     ("allow:\n  - match: a.test\n    privat: true", 3, 'did you mean "private"'),
     ("version: 2", 1, "upgrade"),
     ("allow:\n  - a.test\n  - *.b.test", 3, '"*.example.com"'),

@@ -62,11 +62,9 @@ def test_covers_cannot_be_shed(postern):
 def test_a_second_postern_captures_too(postern, origins, is_hosts_root, options):
     origins.http("site.test")
     shutil.copy(postern.binary, postern.project / "postern")
-    # To the inner gateway, the outer one's stand-in for the name is a private address.
-    postern.write("inner.yaml", 'allow: [{match: "site.test", private: true}]')
     works = options and not is_hosts_root
     done = postern("run", *options, "--policy", postern.policy(allow=["site.test"]),
-                   "env", "POSTERN_HOME=/tmp/state", "./postern", "run", "--policy", "inner.yaml",
+                   "./postern", "run", "--allow", "site.test",
                    "curl", "-fsS", "-o/dev/null", "-w%{http_code}",
                    "http://site.test/", status=0 if works else 125)
     assert done.stdout == ("200" if works else "")

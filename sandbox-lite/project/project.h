@@ -6,7 +6,8 @@
 
 struct project;
 
-/* Looks through the project and the other writable folders. Changes nothing. */
+/* Looks through the project and the other writable folders. Changes nothing in them.
+ * `layout` outlives it. */
 struct project *project_survey(const struct layout *layout, struct error *err);
 void project_free(struct project *project);
 

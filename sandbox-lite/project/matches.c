@@ -1,0 +1,168 @@
+#include "sandbox-lite/project/matches.h"
+
+#include <errno.h>
+#include <fnmatch.h>
+#include <limits.h>
+
+#include "base/files.h"
+#include "base/memory.h"
+#include "sandbox-lite/git/disk.h"
+#include "sandbox-lite/project/entries.h"
+
+/* A folder deeper than this is hidden whole, since a match in it could not be named. */
+enum { FOLDER_PATH_MAX = PATH_MAX - 4 * NAME_MAX };
+
+/* A path that matches the pattern so far. The root is "". */
+struct lead {
+    char *path;
+    struct slice rest;
+};
+
+struct search {
+    struct matches *matches;
+    const struct plan *plan;
+    struct lead *leads;
+    size_t lead_count;
+};
+
+void matches_add(struct matches *matches, const char *path)
+{
+    if (table_find(&matches->known, slice_of(path)) != NULL)
+        return;
+    char *copy = must_copy(path);
+    strings_take(&matches->paths, copy);
+    must_succeed(table_put(&matches->known, slice_of(copy), copy));
+}
+
+bool matches_cover(const struct matches *matches, struct slice path)
+{
+    for (size_t end = path.len; end > 0 && matches->known.count > 0; end--)
+        if ((end == path.len || path.ptr[end] == '/') &&
+            table_find(&matches->known, slice_head(path, end)) != NULL)
+            return true;
+    return false;
+}
+
+void matches_free(struct matches *matches)
+{
+    table_free(&matches->known, NULL);
+    strings_free(&matches->paths);
+}
+
+static void add_lead(struct search *search, char *path, struct slice rest)
+{
+    *APPEND(search->leads, search->lead_count) = (struct lead){ path, rest };
+}
+
+static struct slice next_part(struct slice *rest)
+{
+    struct slice part = slice_split(rest, '/');
+    while (slice_starts_with(*rest, SLICE("/")))
+        *rest = slice_skip(*rest, 1);
+    return part;
+}
+
+/* Adds the name that `part` spells, unless it has a wildcard. */
+static bool read_literal(struct slice part, struct buffer *name)
+{
+    for (size_t i = 0; i < part.len; i++) {
+        if (slice_has(SLICE("*?["), part.ptr[i]))
+            return false;
+        i += part.ptr[i] == '\\' && i + 1 < part.len;
+        buffer_add_byte(name, part.ptr[i]);
+    }
+    return true;
+}
+
+static bool may_be_shown(const struct plan *plan, const char *folder)
+{
+    for (size_t i = 0; i < plan->step_count; i++) {
+        const struct step *step = &plan->steps[i];
+        if (step->kind == STEP_BIND &&
+            (path_is_within(folder, step->source) || path_is_within(step->source, folder)))
+            return true;
+    }
+    return false;
+}
+
+/* The command could open such a folder from inside, so it is hidden for what it may hold. */
+static bool add_if_closed(struct search *search, const char *path)
+{
+    struct stat status;
+    bool is_closed = lstat(path, &status) == 0 && S_ISDIR(status.st_mode) &&
+                     (folder_is_closed(&status) || strlen(path) > FOLDER_PATH_MAX);
+    if (is_closed)
+        matches_add(search->matches, path);
+    return is_closed;
+}
+
+/* Goes on from a name in `folder`, to where it leads if it is a link. */
+static void follow(struct search *search, const char *folder, const char *name, struct slice rest)
+{
+    AUTO(drop_memory) char *path = must_format("%s/%s", folder, name);
+    struct stat status;
+    if (lstat(path, &status) != 0) {
+        if (errno == EACCES || errno == ENAMETOOLONG)
+            add_if_closed(search, folder);
+        return;
+    }
+    bool is_real = !S_ISLNK(status.st_mode) && strcmp(name, ".") != 0 && strcmp(name, "..") != 0;
+    char *real = is_real ? TAKE(path) : realpath(path, NULL);
+    if (real == NULL)
+        return;
+    if (strcmp(real, "/") == 0)
+        real[0] = '\0';
+    add_lead(search, real, rest);
+}
+
+/* With `again`, each subfolder is searched the same way. */
+static void scan(struct search *search, const char *folder, struct slice part, struct slice rest,
+                 struct slice again)
+{
+    const char *path = folder[0] != '\0' ? folder : "/";
+    if (!may_be_shown(search->plan, path) || add_if_closed(search, path))
+        return;
+    AUTO(drop_memory) char *pattern = must_copy_slice(part);
+    AUTO(entries_close) struct entries entries;
+    entries_open(&entries, path);
+    unsigned char type;
+    for (const char *name; (name = entries_next(&entries, &type)) != NULL;) {
+        if (again.len > 0 && type == DT_DIR)
+            add_lead(search, must_format("%s/%s", folder, name), again);
+        /* A name such as [id].key is also taken as it stands. */
+        if (fnmatch(pattern, name, 0) != 0 && strcmp(pattern, name) != 0)
+            continue;
+        if (type == DT_LNK && rest.len == 0)
+            follow(search, folder, name, rest);
+        else if (type == DT_DIR || rest.len == 0)
+            add_lead(search, must_format("%s/%s", folder, name), rest);
+    }
+}
+
+static void pursue(struct search *search, const char *path, struct slice pattern)
+{
+    struct slice rest = pattern, part = next_part(&rest), again = { 0 };
+    for (; slice_equal(part, SLICE("**")); part = next_part(&rest))
+        again = pattern;
+    AUTO(buffer_free) struct buffer name = { 0 };
+    bool takes_all = again.len > 0 && rest.len == 0 && slice_equal(part, SLICE("*"));
+    if (part.len == 0 || takes_all)
+        matches_add(search->matches, path[0] != '\0' ? path : "/");
+    else if (again.len == 0 && read_literal(part, &name))
+        follow(search, path, buffer_text(&name), rest);
+    else
+        scan(search, path, part, rest, again);
+}
+
+void matches_search(struct matches *matches, const char *pattern, const struct plan *plan)
+{
+    struct search search = { matches, plan };
+    struct slice rest = slice_of(pattern);
+    next_part(&rest);
+    add_lead(&search, must_copy(""), rest);
+    for (size_t i = 0; i < search.lead_count; i++) {
+        AUTO(drop_memory) char *path = search.leads[i].path;
+        pursue(&search, path, search.leads[i].rest);
+    }
+    free(search.leads);
+}

@@ -1,0 +1,229 @@
+#include "sandbox-lite/project/sieve.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "base/files.h"
+#include "base/memory.h"
+#include "sandbox-lite/cover.h"
+#include "sandbox-lite/git/disk.h"
+#include "sandbox-lite/project/entries.h"
+
+enum {
+    MANY = 500,       /* matches: about as long to cover one by one as the rest of a start takes */
+    SIEVE_COST = 4,   /* in covers */
+    BIND_COST = 2,    /* the same, for each entry that is kept */
+    SPARE_FILES = 64, /* init holds a descriptor for each bind, and needs a few besides */
+};
+
+struct kept_file {
+    char *path;
+    ino_t inode;
+};
+
+struct candidate {
+    char *path;
+    size_t hidden_count;
+};
+
+static int by_path(const void *a, const void *b)
+{
+    return strcmp(((const struct candidate *)a)->path, ((const struct candidate *)b)->path);
+}
+
+/* The folders that hold matches, each after its parent. */
+static struct candidate *find_candidates(const struct matches *hidden, size_t *count)
+{
+    struct candidate *candidates = NULL;
+    struct table by_folder = { 0 };
+    for (size_t i = 0; i < hidden->paths.count; i++) {
+        struct slice path = slice_of(hidden->paths.items[i]);
+        struct slice folder = slice_head(path, path.len - strlen(disk_name((char *)path.ptr)) - 1);
+        struct candidate *candidate = table_find(&by_folder, folder);
+        if (candidate == NULL) {
+            candidate = must_alloc(sizeof *candidate);
+            candidate->path = must_copy_slice(folder);
+            must_succeed(table_put(&by_folder, folder, candidate));
+        }
+        candidate->hidden_count++;
+    }
+    size_t position = 0;
+    for (const struct candidate *each; (each = table_next(&by_folder, &position)) != NULL;)
+        *APPEND(candidates, *count) = *each;
+    table_free(&by_folder, free);
+    if (candidates != NULL)
+        qsort(candidates, *count, sizeof *candidates, by_path);
+    return candidates;
+}
+
+/* Whether plain binds alone show the folder, in its own place. Binding its entries back from the
+ * host would undo anything else that the plan has put on it or above it. */
+static bool is_shown_plainly(const struct plan *plan, const char *folder, unsigned *flags)
+{
+    bool is_plain = false;
+    for (size_t i = 0; i < plan->step_count; i++) {
+        const struct step *step = &plan->steps[i];
+        bool is_bind = step->kind == STEP_BIND;
+        if (is_bind && path_is_within(folder, step->source) &&
+            strcmp(step->source, step->target) != 0)
+            return false;
+        if (!path_is_within(folder, step->target) ||
+            (step->kind == STEP_PIN && (step->flags & STEP_WRITABLE)) ||
+            (step->kind == STEP_REMOUNT_RO && plan_find(plan, STEP_TMPFS, step->target) != NULL))
+            continue;
+        *flags = step->flags & STEP_WRITABLE;
+        is_plain = is_bind && step->flags == *flags && strcmp(step->source, step->target) == 0;
+    }
+    return is_plain;
+}
+
+/* Fails if there are more than `limit`. */
+static bool list_kept(const char *folder, const struct matches *hidden, size_t limit,
+                      struct strings *kept)
+{
+    AUTO(entries_close) struct entries entries;
+    entries_open(&entries, folder);
+    AUTO(buffer_free) struct buffer path = { 0 };
+    unsigned char type;
+    for (const char *name; kept->count <= limit && (name = entries_next(&entries, &type));) {
+        buffer_consume(&path, buffer_length(&path));
+        buffer_add_text(&path, folder);
+        buffer_add_byte(&path, '/');
+        buffer_add_text(&path, name);
+        if (table_find(&hidden->known, buffer_bytes(&path)) == NULL)
+            strings_add(kept, buffer_text(&path));
+    }
+    return entries.fd >= 0 && kept->count <= limit;
+}
+
+static void bind_back(struct sieves *sieves, struct plan *plan, const char *path, unsigned flags)
+{
+    struct stat status;
+    char link[PATH_MAX] = "";
+    if (lstat(path, &status) != 0)
+        return;
+    if (!S_ISLNK(status.st_mode))
+        plan_add(plan, (struct step){ STEP_BIND, path, path, flags });
+    else if (readlink(path, link, sizeof link - 1) > 0)
+        plan_add(plan, (struct step){ STEP_SYMLINK, path, link });
+    if (!S_ISLNK(status.st_mode) && (flags & STEP_WRITABLE))
+        *APPEND(sieves->files, sieves->file_count) =
+            (struct kept_file){ must_copy(path), status.st_ino };
+}
+
+static void add_sieve(struct sieves *sieves, struct plan *plan, const char *folder, unsigned flags,
+                      const struct strings *kept, const struct matches *hidden)
+{
+    cover_pin_way(plan, folder);
+    size_t earlier_count = plan->step_count;
+    plan_add(plan, (struct step){ STEP_TMPFS, folder, .mode = 0755 });
+    for (size_t i = 0; i < kept->count; i++)
+        bind_back(sieves, plan, kept->items[i], flags);
+    /* The tmpfs has buried what the plan did below it so far. */
+    for (size_t i = 0; i < earlier_count; i++) {
+        const char *target = plan->steps[i].target;
+        if (path_is_within(target, folder) && strcmp(target, folder) != 0 &&
+            !matches_cover(hidden, slice_of(target)))
+            plan_add(plan, plan->steps[i]);
+    }
+    plan_add(plan, (struct step){ STEP_REMOUNT_RO, folder });
+}
+
+static void consider(struct sieves *sieves, const struct candidate *candidate,
+                     const struct matches *hidden, size_t max_binds, struct plan *plan)
+{
+    const char *folder = candidate->path;
+    if (candidate->hidden_count <= SIEVE_COST || matches_cover(hidden, slice_of(folder)))
+        return;
+    size_t limit = (candidate->hidden_count - SIEVE_COST) / BIND_COST;
+    size_t used = plan->index.mount_count - sieves->folders.count;
+    AUTO(strings_free) struct strings kept = { 0 };
+    unsigned flags = 0;
+    if (!list_kept(folder, hidden, limit, &kept))
+        return;
+    if (kept.count == 0)
+        cover_hide(plan, folder);
+    else if (used + kept.count <= max_binds && is_shown_plainly(plan, folder, &flags))
+        add_sieve(sieves, plan, folder, flags, &kept, hidden);
+    else
+        return;
+    strings_add(&sieves->folders, folder);
+}
+
+void sieves_plan(struct sieves *sieves, const struct matches *hidden, const struct layout *layout,
+                 struct plan *plan)
+{
+    struct rlimit files;
+    if (hidden->paths.count < MANY || getrlimit(RLIMIT_NOFILE, &files) != 0)
+        return;
+    size_t max_binds = files.rlim_cur > SPARE_FILES ? files.rlim_cur - SPARE_FILES : 0;
+    size_t count = 0;
+    AUTO(drop_memory) struct candidate *candidates = find_candidates(hidden, &count);
+    for (size_t i = 0; i < count; i++) {
+        /* No work could be done in a project whose own folder takes no new file. */
+        if (!path_is_within(layout->project, candidates[i].path))
+            consider(sieves, &candidates[i], hidden, max_binds, plan);
+        free(candidates[i].path);
+    }
+}
+
+static bool is_bound_back(const struct plan *plan, const struct step *step)
+{
+    if (step->kind != STEP_BIND || strcmp(step->source, step->target) != 0)
+        return false;
+    AUTO(drop_memory) char *folder = disk_parent(step->target);
+    return plan_find(plan, STEP_TMPFS, folder) != NULL &&
+           plan_find(plan, STEP_REMOUNT_RO, folder) != NULL &&
+           plan_find(plan, STEP_HIDE, step->target) == NULL &&
+           plan_find(plan, STEP_LINK_OVER, step->target) == NULL &&
+           plan_find(plan, STEP_TMPFS, step->target) == NULL;
+}
+
+static bool shows_its_source(int root, const char *path)
+{
+    AUTO(drop_fd) int inside = disk_open_in(root, path, O_PATH, 0), outside = -1;
+    struct stat seen, meant;
+    return inside >= 0 && (outside = disk_open(path, O_PATH, 0)) >= 0 &&
+           fstat(inside, &seen) == 0 && fstat(outside, &meant) == 0 &&
+           seen.st_dev == meant.st_dev && seen.st_ino == meant.st_ino;
+}
+
+/* A kept folder that has a sieve or a blank of its own shows that instead, and nothing else. */
+bool sieves_check(const struct plan *plan, struct sandbox *sandbox, struct error *err)
+{
+    AUTO(drop_fd) int root = -1;
+    for (size_t i = 0; i < plan->index.mount_count; i++) {
+        const struct step *step = &plan->steps[plan->index.mounts[i]];
+        if (!is_bound_back(plan, step))
+            continue;
+        if (root < 0 && (root = sandbox_borrow(sandbox, LOAN_ROOT)) < 0)
+            return error_system(err, "cannot look into the sandbox");
+        if (!shows_its_source(root, step->target))
+            return error_set(err, ERR_SYSTEM, "%s changed while the sandbox was built; try again",
+                             step->target);
+    }
+    return true;
+}
+
+void sieves_finish(const struct sieves *sieves, struct notices *notices)
+{
+    for (size_t i = 0; i < sieves->file_count; i++) {
+        struct stat status;
+        if (lstat(sieves->files[i].path, &status) != 0 || status.st_ino != sieves->files[i].inode)
+            notices_warn(notices,
+                         "the host replaced %s, which lies among hidden files; the command kept "
+                         "the old one, so what it wrote there afterwards is not in the new one",
+                         sieves->files[i].path);
+    }
+}
+
+void sieves_free(struct sieves *sieves)
+{
+    for (size_t i = 0; i < sieves->file_count; i++)
+        free(sieves->files[i].path);
+    free(sieves->files);
+    strings_free(&sieves->folders);
+}

@@ -106,6 +106,11 @@ static void write_some(struct relay *relay, int fd, struct buffer *buffer)
         relay_hang_up(relay);
 }
 
+static bool is_ready(int fd, short events)
+{
+    return poll(&(struct pollfd){ fd, events }, 1, 0) > 0;
+}
+
 /* Reads one packet (see TIOCPKT in ioctl_tty(2)). Returns false when there is none. */
 static bool read_output(struct relay *relay)
 {
@@ -121,12 +126,9 @@ static bool read_output(struct relay *relay)
     } else if (got == 0 || (got < 0 && errno != EAGAIN)) {
         relay_hang_up(relay);
     }
+    if (relay->screen.holds_return && !is_ready(relay->master, POLLIN))
+        screen_settle(&relay->screen);
     return got > 0;
-}
-
-static bool is_ready(int fd, short events)
-{
-    return poll(&(struct pollfd){ fd, events }, 1, 0) > 0;
 }
 
 static void follow_foreground(struct relay *relay)

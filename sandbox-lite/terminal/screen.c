@@ -4,8 +4,22 @@
 
 #include "sandbox-lite/terminal/outer.h"
 
+void screen_settle(struct screen *screen)
+{
+    if (screen->holds_return)
+        buffer_add_byte(&screen->waiting, '\r');
+    screen->holds_return = false;
+}
+
 static void add_output(struct screen *screen, struct slice output, bool outer_adds_returns)
 {
+    if (output.len == 0)
+        return;
+    if (outer_adds_returns && output.ptr[0] == '\n')
+        screen->holds_return = false;
+    screen_settle(screen);
+    screen->holds_return = outer_adds_returns && slice_ends_with(output, SLICE("\r"));
+    output = slice_head(output, output.len - screen->holds_return);
     while (output.len > 0) {
         size_t run = outer_adds_returns ? slice_search(output, SLICE("\r\n")) : output.len;
         buffer_add(&screen->waiting, slice_head(output, run));

@@ -10,9 +10,13 @@
 struct screen {
     struct buffer waiting; /* to write to the outer terminal */
     struct buffer echo;    /* the inner terminal is about to print this, and the user has seen it */
+    bool holds_return;     /* the output so far ends with a "\r" that may be half of a "\r\n" */
 };
 
 void screen_add(struct screen *screen, struct slice output, bool outer_adds_returns);
+
+/* Call when no more output is ready. */
+void screen_settle(struct screen *screen);
 
 /* `line` was edited and echoed by the outer terminal. Adds to `keys` what must be typed into one
  * with the same `settings` for a reader to get just that. An empty line is the end of input. */

@@ -110,7 +110,7 @@ def test_a_password_is_not_shown_nor_taken_from_type_ahead(term, postern):
     postern.write("go", "")
     term.expect("^Password:")
     term.enter("made-up-word")
-    term.expect("^12$")
+    term.expect(r"\b12$")  # through the pipe, it may overtake the end of the prompt's line
     assert "made-up" not in term.screen()
 
 

@@ -1,11 +1,11 @@
 #include "sandbox-lite/cover.h"
 
-#include <limits.h>
+#include <fcntl.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "base/files.h"
 #include "base/memory.h"
+#include "sandbox-lite/home/untrusted.h"
 
 enum { LINKS_MAX = 40 }; /* as in the kernel */
 
@@ -76,19 +76,18 @@ static void pin_on_the_way(struct plan *plan, const char *path)
     add_where_shown(plan, path, (struct step){ STEP_PIN, .flags = STEP_WRITABLE });
 }
 
-/* Asks the kernel only once about a folder that many paths pass through. */
-static bool read_link(struct plan *plan, const char *path, bool is_passed, char link[PATH_MAX])
+static bool was_passed(const struct plan *plan, const char *folder)
 {
-    if (table_find(&plan->index.walked, slice_of(path)) != NULL)
-        return false;
-    ssize_t length = readlink(path, link, PATH_MAX - 1);
-    if (length > 0) {
-        link[length] = '\0';
-    } else if (is_passed) {
-        char *key = must_copy(path);
-        must_succeed(table_put(&plan->index.walked, slice_of(key), key));
-    }
-    return length > 0;
+    return table_find(&plan->index.passed, slice_of(folder)) != NULL;
+}
+
+static void pass(struct plan *plan, const char *folder)
+{
+    if (was_passed(plan, folder))
+        return;
+    pin_on_the_way(plan, folder);
+    char *key = must_copy(folder);
+    must_succeed(table_put(&plan->index.passed, slice_of(key), key));
 }
 
 /* Walks `path` as the kernel would, and pins all that it passes. Returns where it ends. */
@@ -100,7 +99,7 @@ static char *walk(struct plan *plan, const char *path, unsigned links_left) // N
         if (name.len == 0 || slice_equal(name, SLICE(".")))
             continue;
         if (reached[0] != '\0')
-            pin_on_the_way(plan, reached);
+            pass(plan, reached);
         if (slice_equal(name, SLICE(".."))) {
             if (reached[0] != '\0')
                 *strrchr(reached, '/') = '\0';
@@ -108,8 +107,9 @@ static char *walk(struct plan *plan, const char *path, unsigned links_left) // N
         }
         AUTO(drop_memory) char *folder = TAKE(reached);
         reached = must_format("%s/%.*s", folder, SLICE_ARGS(name));
-        char link[PATH_MAX];
-        if (links_left > 0 && read_link(plan, reached, rest.len > 0, link)) {
+        AUTO(drop_memory)
+        char *link = was_passed(plan, reached) ? NULL : link_text(AT_FDCWD, reached);
+        if (links_left > 0 && link != NULL) {
             pin_on_the_way(plan, reached);
             AUTO(drop_memory)
             char *next =

@@ -11,6 +11,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <linux/openat2.h>
+
 #include "base/files.h"
 #include "base/memory.h"
 #include "sandbox-lite/blocker.h"
@@ -237,13 +239,23 @@ static bool explain(const struct step *step, struct error *err)
     return error_system(err, "cannot set up %s in the sandbox", step->target);
 }
 
+/* A parallel run may have put a link in the way since the plan was made. */
+static int copy_source(const struct step *step)
+{
+    if (!(step->flags & STEP_NO_LINKS))
+        return tree_copy(AT_FDCWD, step->source, 0, attributes_of(step));
+    struct open_how how = { .flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS };
+    AUTO(drop_fd) int source = (int)syscall(SYS_openat2, AT_FDCWD, step->source, &how, sizeof how);
+    return source >= 0 ? tree_copy(source, "", AT_EMPTY_PATH, attributes_of(step)) : -1;
+}
+
 static bool copy_sources(struct builder *builder, struct error *err)
 {
     for (size_t i = 0; i < builder->plan->step_count; i++) {
         const struct step *step = &builder->plan->steps[i];
         if (step->kind != STEP_BIND || builder->sources[i] >= 0)
             continue;
-        builder->sources[i] = tree_copy(AT_FDCWD, step->source, 0, attributes_of(step));
+        builder->sources[i] = copy_source(step);
         if (builder->sources[i] < 0 && errno == ENOSYS)
             return blocker_explain(STAGE_MOUNTS, err);
         if (builder->sources[i] < 0 && !((step->flags & STEP_OPTIONAL) && means_missing(errno)))

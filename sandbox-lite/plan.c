@@ -14,8 +14,10 @@ void plan_add(struct plan *plan, struct step step)
     *APPEND(plan->steps, plan->step_count) = step;
 
     struct plan_index *index = &plan->index;
-    if (step.kind == STEP_BIND || step.kind == STEP_TMPFS)
+    if (step.kind == STEP_BIND || step.kind == STEP_TMPFS) {
         *APPEND(index->mounts, index->mount_count) = *number;
+        table_free(&index->passed, free);
+    }
     free(table_find(&index->latest[step.kind], slice_of(step.target)));
     must_succeed(table_put(&index->latest[step.kind], slice_of(step.target), number));
 }
@@ -108,7 +110,7 @@ void plan_free(struct plan *plan)
     for (size_t i = 0; i < COUNT(plan->index.latest); i++)
         table_free(&plan->index.latest[i], free);
     free(plan->index.mounts);
-    table_free(&plan->index.walked, free);
+    table_free(&plan->index.passed, free);
     strings_free(&plan->forbidden);
     strings_free(&plan->variables);
     free(plan->cwd);

@@ -35,6 +35,8 @@ enum step_flag {
     STEP_INTRUDES = 1 << 5, /* its mount point may be made in a writable folder of the host's */
     STEP_SOCKET = 1 << 6,   /* a bind of a host's socket, which the command may connect to */
     STEP_SHARED = 1 << 7,   /* a bind that other sandboxes write, at most one; see home/graft.h */
+    STEP_NO_LINKS =
+        1 << 8, /* a bind whose source had no link when it was checked, and may have none */
 };
 
 struct step {
@@ -65,7 +67,7 @@ struct plan_index {
     struct table latest[STEP_REMOUNT_RO + 1]; /* by kind: from a target to its step's number */
     size_t *mounts;                           /* the numbers of the binds and tmpfs mounts */
     size_t mount_count;
-    struct table walked; /* host folders that were found to be no links */
+    struct table passed; /* host folders, no links, that covers have pinned since the last mount */
 };
 
 /* Starts zeroed, and owns all that it points to. */

@@ -12,7 +12,7 @@
 int tree_new(const char *type, const char *const *options, unsigned attributes);
 
 /* A copy of what is at `path`, and of the mounts below it, with these MOUNT_ATTR_ bits added.
- * `lookup` is 0 or AT_SYMLINK_NOFOLLOW. */
+ * `lookup` is 0, AT_SYMLINK_NOFOLLOW or AT_EMPTY_PATH. */
 int tree_copy(int folder, const char *path, unsigned lookup, unsigned attributes);
 
 /* mount_setattr(2) and move_mount(2), which glibc has only from 2.36. `flags` are theirs. */

@@ -49,10 +49,11 @@ static void add_in_order(struct plan *plan, const struct plan *part)
         order[i] = i;
     qsort_r(order, part->step_count, sizeof *order, compare_steps, part->steps);
     for (size_t i = 0; i < part->step_count; i++) {
-        const struct step *step = &part->steps[order[i]];
-        if (i + 1 == part->step_count ||
-            strcmp(step->target, part->steps[order[i + 1]].target) != 0)
-            plan_add(plan, *step);
+        struct step step = part->steps[order[i]];
+        if (step.kind == STEP_BIND && !(step.flags & STEP_SHARED))
+            step.flags |= STEP_NO_LINKS;
+        if (i + 1 == part->step_count || strcmp(step.target, part->steps[order[i + 1]].target) != 0)
+            plan_add(plan, step);
     }
 }
 
@@ -118,7 +119,8 @@ const char *scene_below_home(const struct scene *scene, const char *path)
 
 static void add_link(struct scene *scene, const char *path, const char *text)
 {
-    plan_add(&scene->links, (struct step){ STEP_SYMLINK, path, text, STEP_OPTIONAL });
+    if (plan_find(scene->plan, STEP_SYMLINK, path) == NULL)
+        plan_add(&scene->links, (struct step){ STEP_SYMLINK, path, text, STEP_OPTIONAL });
 }
 
 void scene_add_links(struct scene *scene, const struct route *route)

@@ -78,11 +78,20 @@ struct copier {
 
 static bool copy(struct copier *copier, const char *source, const char *path, enum format format);
 
+/* There may be thousands of patterns, and most differ before their first wildcard. */
+static bool matches(const char *pattern, const char *path)
+{
+    size_t same = 0;
+    while (pattern[same] != '\0' && pattern[same] == path[same] && pattern[same] != '\\')
+        same++;
+    return strchr("*?[\\", pattern[same]) != NULL && fnmatch(pattern, path, FNM_LEADING_DIR) == 0;
+}
+
 static bool is_hidden(const struct scene *scene, const char *path)
 {
     const struct strings *patterns = scene->layout->hide;
     for (size_t i = 0; i < patterns->count; i++)
-        if (fnmatch(patterns->items[i], path, FNM_LEADING_DIR) == 0)
+        if (matches(patterns->items[i], path))
             return true;
     return false;
 }
@@ -91,7 +100,7 @@ static bool find_original(const struct scene *scene, const char *source, struct 
 {
     return route_find(source, route) && scene_find_planted(scene, route) == NULL &&
            !scene_is_own(scene, route->real) && !is_hidden(scene, source) &&
-           !is_hidden(scene, route->real);
+           (route->links.count == 0 || !is_hidden(scene, route->real));
 }
 
 static bool read_original(const struct route *route, struct buffer *out)

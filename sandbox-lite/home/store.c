@@ -10,7 +10,10 @@
 #include "base/strings.h"
 #include "sandbox-lite/home/untrusted.h"
 
+#define RECORD "home-record"
 #define VERSION_LINE "postern home 1"
+
+enum { RECORD_MAX = 64 * 1024 * 1024 };
 
 struct entry {
     struct mark mark;
@@ -117,9 +120,9 @@ struct store *store_open(const char *keep, struct error *err)
     AUTO(drop_fd) int folder = open(keep, O_PATH | O_DIRECTORY | O_CLOEXEC);
     AUTO(buffer_free) struct buffer text = { 0 };
     store->home = -1;
-    store->record = openat(folder, "home-record", O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    store->record = openat(folder, RECORD, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     if (store->record < 0 || flock(store->record, LOCK_EX) != 0 ||
-        !fd_read_all(store->record, BUFFER_MAX, &text) ||
+        !untrusted_read(folder, RECORD, RECORD_MAX, &text) ||
         (store->home = untrusted_make(folder, "home", S_IFDIR)) < 0) {
         error_system(err, "cannot open the private home in %s", keep);
         return NULL;

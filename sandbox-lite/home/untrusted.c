@@ -98,8 +98,14 @@ bool untrusted_read(int folder, const char *name, size_t limit, struct buffer *o
     struct stat status;
     if (file < 0 || fstat(file, &status) != 0)
         return false;
-    errno = EINVAL;
-    return S_ISREG(status.st_mode) && fd_read_all(file, limit, out);
+    size_t size = (size_t)status.st_size;
+    errno = S_ISREG(status.st_mode) ? EFBIG : EINVAL;
+    if (!S_ISREG(status.st_mode) || size > limit)
+        return false;
+    ssize_t got = read(file, must_have(buffer_reserve(out, size + 1)), size);
+    if (got > 0)
+        buffer_commit(out, (size_t)got);
+    return got >= 0;
 }
 
 DIR *listing_open(int folder, const char *path)

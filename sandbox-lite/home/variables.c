@@ -52,7 +52,9 @@ static bool can_stay(const struct scene *scene, const char *value)
 /* npm's folder goes before the host's, so that an upgrade wins, but after the project's own. */
 static void set_path(struct scene *scene)
 {
-    const char *given = getenv("PATH") != NULL ? getenv("PATH") : "/usr/local/bin:/usr/bin:/bin";
+    const char *given = getenv("PATH");
+    if (given == NULL)
+        given = "/usr/local/bin:/usr/bin:/bin";
     const char *after = given;
     for (const char *colon; (colon = strchr(after, ':')) != NULL; after = colon + 1) {
         AUTO(drop_memory) char *entry = must_format("%.*s", (int)(colon - after), after);

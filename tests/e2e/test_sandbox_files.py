@@ -50,7 +50,8 @@ def test_a_project_in_the_home_brings_nothing_else_of_it(postern, through_link):
     home = postern.folder / "alias" if through_link else postern.home
     if through_link:
         home.symlink_to("home")
-    found = shell(postern, "cd; touch new; test ! -e .netrc; find * -type f | sort", cwd=project, env={"HOME": home})
+    script = "cd; touch new; test ! -e .netrc; find * -type f | sort"
+    found = shell(postern, script, cwd=project, env={"HOME": home})
     assert found.split() == ["code/app/file", "new"]
 
 

@@ -60,7 +60,8 @@ def test_programs_on_the_path_run_but_cannot_be_changed(postern):
 
 
 @pytest.mark.parametrize("through_link", [False, True])
-@pytest.mark.parametrize("folder", ["", ".cargo", ".local", ".local/share", ".config", ".ssh", ".."])
+@pytest.mark.parametrize("folder",
+                         ["", ".cargo", ".local", ".local/share", ".config", ".ssh", ".."])
 def test_a_folder_that_holds_tokens_is_never_a_toolchain(postern, folder, through_link):
     secret = postern.write(postern.home / folder / "token", SECRET)
     if through_link:
@@ -168,8 +169,14 @@ def test_pip_installs_for_the_user_beside_the_hosts_packages(postern):
 def test_a_version_managers_shims_run_and_can_be_remade(postern):
     postern.write(postern.home / ".pyenv/version", "3.0\n")
     program(postern, ".pyenv/versions/3.0/bin/snake")
-    program(postern, ".pyenv/libexec/pyenv", "exec ~/.pyenv/versions/$(cat ~/.pyenv/version)/bin/$1")
+    program(postern, ".pyenv/libexec/pyenv",
+            "exec ~/.pyenv/versions/$(cat ~/.pyenv/version)/bin/$1")
     program(postern, ".pyenv/shims/snake", "exec ~/.pyenv/libexec/pyenv snake")
     on_path(postern, ".pyenv/shims")
     attempts = ["snake", "touch ~/.pyenv/shims/new", "touch ~/.pyenv/versions/3.0/x"]
     assert succeeding(postern, attempts) == attempts[:2]
+
+
+def test_a_nested_sandbox_has_the_programs_too(postern):
+    program(postern, ".local/bin/tool")
+    assert postern("run", "--nested", "postern", "run", "tool").stdout == "tool\n"

@@ -143,6 +143,22 @@ TEST(a_cover_follows_links_and_pins_the_way)
     }
 }
 
+TEST(nothing_is_covered_where_a_later_mount_or_cover_buries_it)
+{
+    AUTO(plan_free) struct plan plan = { 0 };
+    plan_add(&plan, (struct step){ STEP_BIND, "/p", "/none", STEP_WRITABLE });
+    plan_add(&plan, (struct step){ STEP_TMPFS, "/p/buried" });
+    plan_add(&plan, (struct step){ STEP_BIND, "/p/maybe", "/other", STEP_OPTIONAL });
+    static const char *const paths[] = { "/none/buried/key", "/none/maybe/key", "/none/a",
+                                         "/none/a/key" };
+    for (size_t i = 0; i < COUNT(paths); i++)
+        cover_hide(&plan, paths[i]);
+    assert_null(plan_find(&plan, STEP_HIDE, "/p/buried/key"));
+    assert_non_null(plan_find(&plan, STEP_HIDE, "/p/maybe/key"));
+    assert_non_null(plan_find(&plan, STEP_HIDE, "/p/a"));
+    assert_null(plan_find(&plan, STEP_HIDE, "/p/a/key"));
+}
+
 TEST(nsswitch_keeps_all_but_its_hosts_line)
 {
     AUTO(buffer_free) struct buffer text = { 0 };
@@ -158,6 +174,7 @@ int main(void)
         cmocka_unit_test(a_home_behind_a_link_has_both_names),
         cmocka_unit_test(a_project_that_holds_too_much_is_refused),
         cmocka_unit_test(a_cover_follows_links_and_pins_the_way),
+        cmocka_unit_test(nothing_is_covered_where_a_later_mount_or_cover_buries_it),
         cmocka_unit_test(nsswitch_keeps_all_but_its_hosts_line),
     };
     return cmocka_run_group_tests(tests, make_scratch, remove_scratch);

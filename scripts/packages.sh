@@ -5,7 +5,8 @@
 BUILD_PACKAGES=(gcc libc6-dev make cmake pkg-config libssl-dev libevent-dev libc-ares-dev
     libsqlite3-dev libyaml-dev libjansson-dev libseccomp-dev libmnl-dev libnftnl-dev)
 DEMO_PACKAGES=(ca-certificates curl openssl python3)
-TEST_PACKAGES=(libcmocka-dev git nginx strace python3-cryptography python3-pytest
+TEST_PACKAGES=(libcmocka-dev git nginx strace gdb bubblewrap tmux less vim nodejs npm
+    openssh-client openssh-server python3-cryptography python3-pytest
     python3-pytest-xdist)
 LINT_PACKAGES=(libcmocka-dev clang-format clang-tidy flake8 git mypy shellcheck)
 

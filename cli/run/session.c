@@ -182,8 +182,10 @@ int session_run(const struct session *session)
     int status = launch(&run, &err);
     if (err.kind != ERR_NONE)
         report("%s", err.text);
-    if (finish(&run, &later))
-        return status;
-    report("%s", later.text);
-    return STATUS_OWN_FAILURE;
+    if (!finish(&run, &later)) {
+        report("%s", later.text);
+        return STATUS_OWN_FAILURE;
+    }
+    sandbox_pass_on_key(status);
+    return status;
 }

@@ -28,9 +28,8 @@ static bool add_entry(struct git_index *index, struct git_index_entry entry, siz
     if (start + kept + tail.len > INDEX_MAX)
         return false;
     if (kept > 0) {
-        uint8_t *room = must_have(buffer_reserve(&index->names, kept));
-        memcpy(room, git_index_name(index, index->count - 1).ptr, kept);
-        buffer_commit(&index->names, kept);
+        must_have(buffer_reserve(&index->names, kept)); /* so that the source does not move */
+        buffer_add(&index->names, slice_head(git_index_name(index, index->count - 1), kept));
     }
     buffer_add(&index->names, tail);
     entry.name_start = (uint32_t)start;

@@ -42,7 +42,7 @@ static void check_form(const char *form, uint8_t version, size_t hash_size)
     AUTO(git_index_free) struct git_index index = { 0 };
     must_succeed(setenv("HASH", hash_size == SHA1_SIZE ? "sha1" : "sha256", 1) == 0);
     run(form, "cat .git/index", &bytes);
-    assert_int_equal(buffer_bytes(&bytes).ptr[7], version);
+    assert_int_equal(buffer_text(&bytes)[7], version);
     assert_true(git_index_parse(buffer_bytes(&bytes), hash_size, &index));
     assert_lists_as_git(&index, form);
     for (size_t length = 0; length < buffer_length(&bytes); length += 37) {
@@ -86,6 +86,7 @@ TEST(refuses_a_name_whose_stated_length_differs)
     AUTO(git_index_free) struct git_index index = { 0 };
     must_succeed(setenv("HASH", "sha1", 1) == 0);
     run(":", "cat .git/index", &bytes);
+    CHECK(bytes.data != NULL);
     bytes.data[12 + 61]++; /* the low byte of the first entry's flags */
     assert_false(git_index_parse(buffer_bytes(&bytes), SHA1_SIZE, &index));
 }

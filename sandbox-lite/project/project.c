@@ -17,7 +17,7 @@
 #define FACT_UNTRACKED "untracked"
 
 enum {
-    WORTH_CACHING = 16, /* records that had to be read */
+    WORTH_CACHING = 16, /* reads */
     PROTECTED_MAX = 10000,
 };
 

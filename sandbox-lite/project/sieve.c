@@ -41,7 +41,8 @@ static struct candidate *find_candidates(const struct matches *hidden, size_t *c
     struct table by_folder = { 0 };
     for (size_t i = 0; i < hidden->paths.count; i++) {
         struct slice path = slice_of(hidden->paths.items[i]);
-        struct slice folder = slice_head(path, path.len - strlen(disk_name((char *)path.ptr)) - 1);
+        struct slice folder =
+            slice_head(path, path.len - strlen(disk_name(hidden->paths.items[i])) - 1);
         struct candidate *candidate = table_find(&by_folder, folder);
         if (candidate == NULL) {
             candidate = must_alloc(sizeof *candidate);

@@ -5,6 +5,7 @@
 
 #include <limits.h>
 #include <strings.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -19,6 +20,7 @@ enum {
     FOLDER_PATH_MAX = 2048, /* leaves room for a name, and for another path to it inside */
     FILE_MAX = 1024 * 1024,
     KEPT_MAX = 32 * 1024 * 1024,
+    BLOCK_SIZE = 8192,
     FINE_GRAIN_MS = 20,
     COARSE_GRAIN_MS = 2000,
 };
@@ -131,7 +133,8 @@ static struct record *visit(struct survey *survey, const char *path, enum kind k
     must_succeed(!fresh.failed);
 
     struct slice content = is_known ? record_content(earlier) : buffer_bytes(&fresh);
-    survey->fresh_count += !is_known && fields.is_settled;
+    if (!is_known && fields.is_settled)
+        survey->fresh_count += 1 + MIN(fields.stamp.size, FILE_MAX) / BLOCK_SIZE;
     survey->kept_bytes += fields.type != DT_DIR ? content.len : 0;
     return snapshot_add(&survey->found, &fields, slice_of(path), content);
 }

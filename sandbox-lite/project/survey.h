@@ -16,7 +16,7 @@ struct survey {
     bool is_second_look;            /* then all that `earlier` searched is searched again */
 
     struct snapshot found; /* the caller sets its roots, which are free of links */
-    size_t fresh_count;    /* how many settled records had to be read */
+    size_t fresh_count;    /* about how many reads a cache would have saved */
     char *beyond_limits;   /* the first folder that was too deep, or one too many */
     size_t kept_bytes;
 };

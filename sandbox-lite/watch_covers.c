@@ -31,7 +31,7 @@ struct covers {
 
 static struct slice parent_of(struct slice path)
 {
-    const uint8_t *slash = memrchr(path.ptr, '/', path.len);
+    const uint8_t *slash = path.len > 0 ? memrchr(path.ptr, '/', path.len) : NULL;
     return slice_head(path, slash != NULL ? (size_t)(slash - path.ptr) : 0);
 }
 

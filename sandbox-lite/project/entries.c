@@ -35,7 +35,7 @@ const char *entries_next(struct entries *entries, unsigned char *type)
         *type = entry->d_type;
         if (*type == DT_UNKNOWN &&
             fstatat(entries->fd, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0)
-            *type = IFTODT(status.st_mode);
+            *type = (unsigned char)IFTODT(status.st_mode);
         if (*type != DT_UNKNOWN)
             return entry->d_name;
     }

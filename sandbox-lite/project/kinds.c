@@ -126,7 +126,8 @@ static const char *const harmless_words[] = {
 /* `tail` is in lower case. Nearly every name is turned away by its last letter. */
 static bool ends_with(struct slice name, struct slice tail)
 {
-    return name.len >= tail.len && ascii_lower(name.ptr[name.len - 1]) == tail.ptr[tail.len - 1] &&
+    return tail.len > 0 && name.len >= tail.len &&
+           ascii_lower(name.ptr[name.len - 1]) == tail.ptr[tail.len - 1] &&
            slice_equal_folded(slice_skip(name, name.len - tail.len), tail);
 }
 

@@ -92,7 +92,8 @@ static bool decode(struct snapshot *snapshot, struct slice bytes)
         strings_take(&snapshot->roots, must_copy_slice(root));
     while (cursor.rest.len > FIELDS_SIZE) {
         struct record fields;
-        memcpy(&fields, cursor_take(&cursor, FIELDS_SIZE).ptr, FIELDS_SIZE);
+        memcpy(&fields, cursor.rest.ptr, FIELDS_SIZE);
+        cursor_take(&cursor, FIELDS_SIZE);
         struct slice path = cursor_take(&cursor, fields.path_length);
         cursor_take(&cursor, 1);
         struct slice content = cursor_take(&cursor, fields.content_length);

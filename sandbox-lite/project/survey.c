@@ -117,7 +117,8 @@ static struct record *visit(struct survey *survey, const char *path, enum kind k
         path_is_within(path, survey->layout->own_state) ||
         !is_within_limits(survey, path, S_ISDIR(status.st_mode)))
         return NULL;
-    struct record fields = { stamp_of(&status), .type = IFTODT(status.st_mode), .is_whole = true };
+    struct record fields = { stamp_of(&status), .type = (uint8_t)IFTODT(status.st_mode),
+                             .is_whole = true };
     bool is_closed = kind != KIND_REPOSITORY && folder_is_closed(&status);
     fields.kind = (uint8_t)(is_closed ? KIND_CLOSED : kind);
     fields.is_settled = is_settled(&status) && fields.type != DT_LNK;

@@ -1,3 +1,7 @@
+/* For SHA256_Init() and its kin, which unlike their successors do not start all of OpenSSL. That
+ * takes milliseconds, and would hold up the sandbox. */
+#define OPENSSL_API_COMPAT 10101
+
 #include "cli/places.h"
 
 #include <openssl/sha.h>
@@ -104,7 +108,9 @@ char *places_name_for(const char *project)
 {
     enum { NAME_SHOWN = 40, HASH_SHOWN = 16 };
     uint8_t hash[SHA256_DIGEST_LENGTH];
-    must_have(SHA256((const uint8_t *)project, strlen(project), hash));
+    SHA256_CTX state;
+    CHECK(SHA256_Init(&state) && SHA256_Update(&state, project, strlen(project)) &&
+          SHA256_Final(hash, &state));
     AUTO(buffer_free) struct buffer name = { 0 };
     struct slice folder = slice_head(slice_of(strrchr(project, '/') + 1), NAME_SHOWN);
     for (size_t i = 0; i < folder.len; i++) {

@@ -48,14 +48,9 @@ static bool add_files(struct policy *policy, const char *given, const struct pla
     if (given != NULL)
         return policy_add_file(policy, given, places->cwd, places->home, err);
     AUTO(drop_memory) char *user_file = must_format("%s/policy.yaml", places->config);
-    AUTO(drop_memory) char *projects = must_format("%s/projects", places->config);
-    if (!add_layer(policy, user_file, places, err))
-        return false;
-    /* Hashing starts OpenSSL, which a run would otherwise not wait for. */
-    if (is_absent(projects))
-        return true;
     AUTO(drop_memory) char *project_file = policy_project_file(places);
-    return add_layer(policy, project_file, places, err);
+    return add_layer(policy, user_file, places, err) &&
+           add_layer(policy, project_file, places, err);
 }
 
 static bool add_rules(struct policy *policy, enum rule_kind kind, const struct strings *rules,

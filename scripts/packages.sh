@@ -5,9 +5,11 @@
 BUILD_PACKAGES=(gcc libc6-dev make cmake pkg-config libssl-dev libevent-dev libc-ares-dev
     libsqlite3-dev libyaml-dev libjansson-dev libseccomp-dev libmnl-dev libnftnl-dev)
 DEMO_PACKAGES=(ca-certificates curl openssl python3)
-TEST_PACKAGES=(libcmocka-dev git nginx strace gdb bubblewrap tmux less vim nodejs npm
+TEST_PACKAGES=(libcmocka-dev git nginx strace gdb bubblewrap tmux less vim nodejs
     openssh-client openssh-server python3-cryptography python3-pytest
     python3-pytest-xdist)
+# Other builds of Node bring an npm of their own, and conflict with Debian's.
+[[ -x /usr/bin/npm ]] || TEST_PACKAGES+=(npm)
 LINT_PACKAGES=(libcmocka-dev clang-format clang-tidy flake8 git mypy shellcheck)
 
 as_root() {

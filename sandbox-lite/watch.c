@@ -8,7 +8,6 @@
 #include "base/clock.h"
 #include "base/files.h"
 #include "base/memory.h"
-#include "sandbox-lite/project/sieve.h"
 #include "sandbox-lite/watch_absent.h"
 #include "sandbox-lite/watch_covers.h"
 
@@ -90,8 +89,7 @@ struct watch *watch_start(struct sandbox *sandbox, const struct plan *plan, stru
 {
     struct watch *watch = must_alloc(sizeof *watch);
     *watch = (struct watch){ sandbox, plan, .stop = -1, .alarm.inotify = -1 };
-    if (sieves_check(plan, sandbox, err) &&
-        absences_open(&watch->absences, &plan->forbidden, &watch->alarm, err) &&
+    if (absences_open(&watch->absences, &plan->forbidden, &watch->alarm, err) &&
         start_thread(watch, err))
         return watch;
     watch_free(watch);

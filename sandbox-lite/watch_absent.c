@@ -75,6 +75,9 @@ static bool remove_tree(int parent, const char *name, unsigned depth) // NOLINT(
         free(entries[i]);
     }
     free(entries);
+    if (unlinkat(parent, name, AT_REMOVEDIR) == 0)
+        return true;
+    reopen(parent);
     return unlinkat(parent, name, AT_REMOVEDIR) == 0;
 }
 

@@ -1,7 +1,5 @@
 #include "sandbox-lite/project/sieve.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <limits.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -76,7 +74,8 @@ static bool is_shown_plainly(const struct plan *plan, const char *folder, unsign
             (step->kind == STEP_REMOUNT_RO && plan_find(plan, STEP_TMPFS, step->target) != NULL))
             continue;
         *flags = step->flags & STEP_WRITABLE;
-        is_plain = is_bind && step->flags == *flags && strcmp(step->source, step->target) == 0;
+        is_plain = is_bind && (step->flags & ~STEP_NO_LINKS) == *flags &&
+                   strcmp(step->source, step->target) == 0;
     }
     return is_plain;
 }
@@ -107,7 +106,7 @@ static void bind_back(struct sieves *sieves, struct plan *plan, const char *path
     if (lstat(path, &status) != 0)
         return;
     if (!S_ISLNK(status.st_mode))
-        plan_add(plan, (struct step){ STEP_BIND, path, path, flags });
+        plan_add(plan, (struct step){ STEP_BIND, path, path, flags | STEP_NO_LINKS });
     else if (readlink(path, link, sizeof link - 1) > 0)
         plan_add(plan, (struct step){ STEP_SYMLINK, path, link });
     if (!S_ISLNK(status.st_mode) && (flags & STEP_WRITABLE))
@@ -169,44 +168,6 @@ void sieves_plan(struct sieves *sieves, const struct matches *hidden, const stru
             consider(sieves, &candidates[i], hidden, max_binds, plan);
         free(candidates[i].path);
     }
-}
-
-static bool is_bound_back(const struct plan *plan, const struct step *step)
-{
-    if (step->kind != STEP_BIND || strcmp(step->source, step->target) != 0)
-        return false;
-    AUTO(drop_memory) char *folder = disk_parent(step->target);
-    return plan_find(plan, STEP_TMPFS, folder) != NULL &&
-           plan_find(plan, STEP_REMOUNT_RO, folder) != NULL &&
-           plan_find(plan, STEP_HIDE, step->target) == NULL &&
-           plan_find(plan, STEP_LINK_OVER, step->target) == NULL &&
-           plan_find(plan, STEP_TMPFS, step->target) == NULL;
-}
-
-static bool shows_its_source(int root, const char *path)
-{
-    AUTO(drop_fd) int inside = disk_open_in(root, path, O_PATH, 0), outside = -1;
-    struct stat seen, meant;
-    return inside >= 0 && (outside = disk_open(path, O_PATH, 0)) >= 0 &&
-           fstat(inside, &seen) == 0 && fstat(outside, &meant) == 0 &&
-           seen.st_dev == meant.st_dev && seen.st_ino == meant.st_ino;
-}
-
-/* A kept folder that has a sieve or a blank of its own shows that instead, and nothing else. */
-bool sieves_check(const struct plan *plan, struct sandbox *sandbox, struct error *err)
-{
-    AUTO(drop_fd) int root = -1;
-    for (size_t i = 0; i < plan->index.mount_count; i++) {
-        const struct step *step = &plan->steps[plan->index.mounts[i]];
-        if (!is_bound_back(plan, step))
-            continue;
-        if (root < 0 && (root = sandbox_borrow(sandbox, LOAN_ROOT)) < 0)
-            return error_system(err, "cannot look into the sandbox");
-        if (!shows_its_source(root, step->target))
-            return error_set(err, ERR_SYSTEM, "%s changed while the sandbox was built; try again",
-                             step->target);
-    }
-    return true;
 }
 
 void sieves_finish(const struct sieves *sieves, struct notices *notices)

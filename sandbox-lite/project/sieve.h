@@ -5,7 +5,6 @@
 
 #include "sandbox-lite/layout.h"
 #include "sandbox-lite/project/matches.h"
-#include "sandbox-lite/sandbox.h"
 
 /* Starts zeroed. */
 struct sieves {
@@ -17,10 +16,6 @@ struct sieves {
 /* Does nothing unless there are so many matches that a mount for each would slow the start. */
 void sieves_plan(struct sieves *sieves, const struct matches *hidden, const struct layout *layout,
                  struct plan *plan);
-
-/* Before the command starts. A parallel run could have swapped an entry for a link just as it was
- * bound back, so this fails unless each shows the file that has its name. */
-MUST_USE bool sieves_check(const struct plan *plan, struct sandbox *sandbox, struct error *err);
 
 /* Warns of each file that the host replaced, since the command went on writing the old one. */
 void sieves_finish(const struct sieves *sieves, struct notices *notices);

@@ -54,6 +54,14 @@ static void add_lead(struct search *search, char *path, struct slice rest)
     *APPEND(search->leads, search->lead_count) = (struct lead){ path, rest };
 }
 
+/* Not must_format(), which takes several times as long, and this runs for every match. */
+static char *join(const char *folder, const char *name)
+{
+    char *path = must_alloc(strlen(folder) + strlen(name) + 2);
+    stpcpy(stpcpy(stpcpy(path, folder), "/"), name);
+    return path;
+}
+
 static struct slice next_part(struct slice *rest)
 {
     struct slice part = slice_split(rest, '/');
@@ -99,7 +107,7 @@ static bool add_if_closed(struct search *search, const char *path)
 /* Goes on from a name in `folder`, to where it leads if it is a link. */
 static void follow(struct search *search, const char *folder, const char *name, struct slice rest)
 {
-    AUTO(drop_memory) char *path = must_format("%s/%s", folder, name);
+    AUTO(drop_memory) char *path = join(folder, name);
     struct stat status;
     if (lstat(path, &status) != 0) {
         if (errno == EACCES || errno == ENAMETOOLONG)
@@ -128,14 +136,14 @@ static void scan(struct search *search, const char *folder, struct slice part, s
     unsigned char type;
     for (const char *name; (name = entries_next(&entries, &type)) != NULL;) {
         if (again.len > 0 && type == DT_DIR)
-            add_lead(search, must_format("%s/%s", folder, name), again);
+            add_lead(search, join(folder, name), again);
         /* A name such as [id].key is also taken as it stands. */
         if (fnmatch(pattern, name, 0) != 0 && strcmp(pattern, name) != 0)
             continue;
         if (type == DT_LNK && rest.len == 0)
             follow(search, folder, name, rest);
         else if (type == DT_DIR || rest.len == 0)
-            add_lead(search, must_format("%s/%s", folder, name), rest);
+            add_lead(search, join(folder, name), rest);
     }
 }
 

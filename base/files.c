@@ -3,12 +3,13 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/memory.h"
 
-enum { READ_STEP = 64 * 1024 };
+enum { READ_STEP = 4096 };
 
 void drop_fd(int *fd)
 {
@@ -20,13 +21,17 @@ void drop_fd(int *fd)
 
 bool fd_read_all(int fd, size_t limit, struct buffer *out)
 {
+    /* Growing in steps would copy a large file several times, and touch twice its size in pages. */
+    struct stat status;
+    size_t expected = fstat(fd, &status) == 0 && status.st_size > 0 ? (size_t)status.st_size : 0;
+    buffer_reserve(out, MIN(expected, limit) + 2 * READ_STEP);
     for (size_t total = 0; total <= limit;) {
         uint8_t *room = buffer_reserve(out, READ_STEP);
         if (room == NULL) {
             errno = ENOMEM;
             return false;
         }
-        ssize_t got = TEMP_FAILURE_RETRY(read(fd, room, READ_STEP));
+        ssize_t got = TEMP_FAILURE_RETRY(read(fd, room, out->capacity - out->end));
         if (got <= 0)
             return got == 0;
         buffer_commit(out, (size_t)got);

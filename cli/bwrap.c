@@ -96,7 +96,7 @@ static int bwrap_main(char **args)
         .policy_file = bwrap.line.policy.file,
         .plan = &bwrap.files.plan,
         .command = bwrap.line.command,
-        .environment = { .inherited = bwrap.line.environment, .bundle = bwrap.files.bundle },
+        .environment = { .inherited = bwrap.line.environment },
         .notices = &bwrap.files.notices,
         .on_built = on_built,
         .on_ended = on_ended,

@@ -26,7 +26,7 @@ static bool plan(struct run *run, char **args, struct error *err)
     return sandbox_check_stdio(err) && run_options_parse(args, &run->options, err) &&
            places_find(&run->places, err) &&
            (run->policy = run_options_load_policy(&run->options, &run->places, err)) != NULL &&
-           run_files_plan(&run->files, &run->places, run->policy, run->options.dry_run, err);
+           run_files_begin(&run->files, &run->places, run->policy, run->options.dry_run, err);
 }
 
 static int run_main(char **args)
@@ -43,10 +43,9 @@ static int run_main(char **args)
         .policy_file = run.options.policy.file,
         .plan = &run.files.plan,
         .command = run.options.command,
-        .environment = { .inherited = environ,
-                         .is_sifted = true,
-                         .bundle = run.files.bundles.items[0] },
+        .environment = { .inherited = environ, .is_sifted = true },
         .notices = &run.files.notices,
+        .plan_files = run_files_plan,
         .on_built = run_files_on_built,
         .on_ended = run_files_on_ended,
         .context = &run.files,

@@ -13,6 +13,7 @@ enum message_kind {
     MESSAGE_STOPPED, /* the signal `number` has stopped the command */
     MESSAGE_ENDED,   /* all inside is dead; `number` is how the command ended, as wait() says */
     /* From the launcher. */
+    MESSAGE_PLAN,         /* brings a plan file */
     MESSAGE_SOURCE,       /* may bring the tree for the next STEP_DISOWNED step */
     MESSAGE_START,        /* brings the arguments and the environment; `number` as for the next */
     MESSAGE_FOREGROUND,   /* `number` says whether the job has the user's terminal */

@@ -46,14 +46,16 @@ static bool uncover_proc(const struct plan *plan, struct error *err)
     return (proc >= 0 && tree_attach(proc, AT_FDCWD, "/proc")) || blocker_explain(STAGE_PROC, err);
 }
 
-bool confine_lock(const struct plan *plan, struct error *err)
+bool confine_lock(const struct plan *plan, struct slice filter, struct error *err)
 {
     /* Only now, since its root is the cgroup that init is in. */
     if (plan->guise.has_cgroup_namespace && unshare(CLONE_NEWCGROUP) != 0)
         return blocker_explain(STAGE_OTHER_NAMESPACES, err);
     if ((plan->allows_nesting && !uncover_proc(plan, err)) ||
-        !privileges_drop(plan->allows_nesting, err) || !filter_load(plan->allows_nesting, err))
+        !privileges_drop(plan->allows_nesting, err))
         return false;
+    if (!filter_load_program(filter))
+        return blocker_explain(STAGE_SECCOMP, err);
     return chdir(plan->cwd) == 0 || error_system(err, "cannot enter %s in the sandbox", plan->cwd);
 }
 

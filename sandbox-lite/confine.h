@@ -12,7 +12,7 @@ MUST_USE bool confine_enter(const struct plan *plan, uid_t uid, gid_t gid, struc
 
 /* When the mounts and the network are built. From here on init has no more privilege than the
  * command. */
-MUST_USE bool confine_lock(const struct plan *plan, struct error *err);
+MUST_USE bool confine_lock(const struct plan *plan, struct slice filter, struct error *err);
 
 /* In the command's own process, just before execve(). Sets errno, and must be safe after vfork().
  */

@@ -160,16 +160,14 @@ bool filter_load_program(struct slice program)
     return prctl(PR_SET_SECCOMP, (long)SECCOMP_MODE_FILTER, &header) == 0;
 }
 
-bool filter_load(bool allows_nesting, struct error *err)
+bool filter_compile(bool allows_nesting, struct buffer *program, struct error *err)
 {
-    AUTO(buffer_free) struct buffer program = { 0 };
     AUTO(drop_fd) int file = memfd_create("filter", MFD_CLOEXEC);
     if (file < 0)
         return error_system(err, "cannot compile the seccomp filter");
-    add_prologue(&program, allows_nesting);
+    add_prologue(program, allows_nesting);
     errno = -compile(file, allows_nesting);
     return (errno == 0 && lseek(file, 0, SEEK_SET) == 0 &&
-            fd_read_all(file, BPF_MAXINSNS * sizeof(struct sock_filter), &program) &&
-            filter_load_program(buffer_bytes(&program))) ||
+            fd_read_all(file, BPF_MAXINSNS * sizeof(struct sock_filter), program)) ||
            blocker_explain(STAGE_SECCOMP, err);
 }

@@ -7,19 +7,24 @@
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "sandbox-lite/blocker.h"
 #include "sandbox-lite/channel.h"
 #include "sandbox-lite/command.h"
 #include "sandbox-lite/confine.h"
 #include "sandbox-lite/descriptors.h"
+#include "sandbox-lite/filter.h"
 #include "sandbox-lite/limits.h"
 #include "sandbox-lite/loan.h"
 #include "sandbox-lite/mounts.h"
 #include "sandbox-lite/network.h"
+#include "sandbox-lite/plan_file.h"
 #include "sandbox-lite/status.h"
 #include "sandbox-lite/string_file.h"
 
 struct init {
     const struct init_setup *setup;
+    struct plan plan;
+    struct buffer filter;
     int channel, loans;
     struct descriptors descriptors;
     struct inner terminal;
@@ -34,7 +39,7 @@ struct init {
 static bool detach(struct init *init, struct error *err)
 {
     if (prctl(PR_SET_PDEATHSIG, (long)SIGKILL) != 0 || setsid() < 0)
-        return error_system(err, "cannot separate the sandbox from the launcher");
+        return blocker_explain(STAGE_OTHER, err);
     return descriptors_sift(&init->descriptors, init->channel, init->loans, err);
 }
 
@@ -50,18 +55,33 @@ static bool receive_sources(const struct plan *plan, int channel, int *sources, 
     return true;
 }
 
+/* First all that needs no steps, since the launcher is still planning them. */
+static bool prepare(struct init *init, struct listeners *listeners, struct error *err)
+{
+    descriptors_seal(&init->descriptors);
+    if (!limits_prepare(&init->setup->limits, err) ||
+        !network_build(&init->plan.host_ports, listeners, err) ||
+        !filter_compile(init->plan.allows_nesting, &init->filter, err))
+        return false;
+    struct message message;
+    AUTO(parcel_close) struct parcel parcel = { 0 };
+    if (!channel_receive(init->channel, &message, &parcel))
+        return error_system(err, "cannot hear the launcher");
+    CHECK(message.kind == MESSAGE_PLAN && parcel.count == 1);
+    return plan_file_read(parcel.fds[0], &init->plan) || error_system(err, "cannot read the plan");
+}
+
 static bool build(struct init *init, struct error *err)
 {
-    const struct plan *plan = init->setup->plan;
+    const struct plan *plan = &init->plan;
     int channel = init->channel;
     struct message ready = { MESSAGE_READY };
     AUTO(parcel_close) struct parcel parcel = { 0 };
+    if (!prepare(init, &ready.listeners, err))
+        return false;
     AUTO(drop_memory) int *sources = must_alloc((plan->step_count + 1) * sizeof *sources);
     int late_file = -1;
-    descriptors_seal(&init->descriptors);
-    if (!limits_prepare(&init->setup->limits, err) ||
-        !network_build(&plan->host_ports, &ready.listeners, err) ||
-        !receive_sources(plan, channel, sources, err) ||
+    if (!receive_sources(plan, channel, sources, err) ||
         !mounts_build(plan, sources, &late_file, err))
         return false;
     for (size_t i = 0; i < ready.listeners.count; i++)
@@ -95,7 +115,7 @@ static bool start_command(struct init *init, struct error *err)
 {
     struct message message;
     AUTO(parcel_close) struct parcel parcel = { 0 };
-    struct command_start start = { init->setup->plan, &init->setup->limits, &init->terminal };
+    struct command_start start = { &init->plan, &init->setup->limits, &init->terminal };
     if (!await_news(init, &(bool){ 0 }, err) || !channel_receive(init->channel, &message, &parcel))
         return error_system(err, "cannot hear the launcher");
     CHECK(message.kind == MESSAGE_START && parcel.count == 2);
@@ -189,14 +209,18 @@ static void end_all_others(void)
 
 void init_main(const struct init_setup *setup)
 {
-    struct init init = {
-        setup, setup->channel, setup->loans, .terminal.fd = -1, .child_signals = -1, .how = -1
-    };
+    struct init init = { setup,
+                         *setup->plan,
+                         .channel = setup->channel,
+                         .loans = setup->loans,
+                         .terminal.fd = -1,
+                         .child_signals = -1,
+                         .how = -1 };
     struct message last = { MESSAGE_FAILED, STATUS_OWN_FAILURE };
     struct error *err = &last.error;
     if (detach(&init, err) && confine_enter(setup->plan, setup->uid, setup->gid, err) &&
-        build(&init, err) && confine_lock(setup->plan, err) && start_command(&init, err) &&
-        supervise(&init, err))
+        build(&init, err) && confine_lock(&init.plan, buffer_bytes(&init.filter), err) &&
+        start_command(&init, err) && supervise(&init, err))
         last = (struct message){ MESSAGE_ENDED, init.how };
     end_all_others();
     descriptors_finish(&init.descriptors);

@@ -292,7 +292,7 @@ static bool build(struct builder *builder, int *late_file, struct error *err)
     if (!copy_sources(builder, err))
         return false;
     if (!enter_new_root(builder, late_file))
-        return error_system(err, "cannot make the sandbox's root");
+        return blocker_explain(STAGE_MOUNTS, err);
     for (size_t i = 0; i < plan->step_count; i++) {
         const struct step *step = &plan->steps[i];
         if (!run_step(builder, step, take_fd(&builder->sources[i])) && !may_skip(step))
@@ -301,7 +301,7 @@ static bool build(struct builder *builder, int *late_file, struct error *err)
     if (builder->shared_step != NULL &&
         !graft(plan, builder->shared_step, builder->shared_tree, err))
         return false;
-    return leave_host(builder) || error_system(err, "cannot switch to the sandbox's root");
+    return leave_host(builder) || blocker_explain(STAGE_MOUNTS, err);
 }
 
 bool mounts_build(const struct plan *plan, int *sources, int *late_file, struct error *err)

@@ -113,6 +113,7 @@ void plan_free(struct plan *plan)
     table_free(&plan->index.passed, free);
     strings_free(&plan->forbidden);
     strings_free(&plan->variables);
+    free(plan->late_path);
     free(plan->cwd);
     free(plan->host_ports.items);
     free(plan->guise.hostname);

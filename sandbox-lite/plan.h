@@ -77,6 +77,7 @@ struct plan {
     struct plan_index index;
     struct strings forbidden; /* host paths that are absent, and are removed if they appear */
     struct strings variables; /* NAME=VALUE, to set for the command because of these files */
+    char *late_path;          /* the one among the late files that variables should name */
     char *cwd;                /* where the command starts */
     struct ports host_ports;  /* of the host's loopback, to listen for inside */
     struct limits limits;

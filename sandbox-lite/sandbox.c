@@ -17,6 +17,7 @@
 #include "sandbox-lite/init.h"
 #include "sandbox-lite/job.h"
 #include "sandbox-lite/limits_cgroup.h"
+#include "sandbox-lite/plan_file.h"
 #include "sandbox-lite/signals.h"
 #include "sandbox-lite/string_file.h"
 
@@ -118,12 +119,23 @@ struct sandbox *sandbox_new(const struct plan *plan, struct notices *notices, st
         sandbox_free(sandbox);
         return NULL;
     }
-    disown_send_sources(plan, sandbox->channel);
     if (limits.memory != 0)
         notices_warn(notices,
                      "--memory limits each process, not their total, because no cgroup v2 "
                      "is delegated here; `systemd-run --user --scope postern ...` has one");
     return sandbox;
+}
+
+bool sandbox_furnish(struct sandbox *sandbox, struct error *err)
+{
+    AUTO(parcel_close) struct parcel parcel = { 1, { plan_file_new(sandbox->plan) } };
+    /* If init is gone, sandbox_await() will hear why. */
+    if ((parcel.fds[0] < 0 ||
+         !channel_send(sandbox->channel, &(struct message){ MESSAGE_PLAN }, &parcel)) &&
+        errno != EPIPE && errno != ECONNRESET)
+        return error_system(err, "cannot pass the plan to the sandbox");
+    disown_send_sources(sandbox->plan, sandbox->channel);
+    return true;
 }
 
 /* A MESSAGE_FAILED becomes the error. */

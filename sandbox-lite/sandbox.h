@@ -21,6 +21,9 @@ MUST_USE bool sandbox_check_stdio(struct error *err);
  * and limits that this process has now. `plan` and `notices` must outlive the sandbox. */
 struct sandbox *sandbox_new(const struct plan *plan, struct notices *notices, struct error *err);
 
+/* Gives init the plan's steps and folder, which may have been added since sandbox_new(). */
+MUST_USE bool sandbox_furnish(struct sandbox *sandbox, struct error *err);
+
 /* Waits until it is built. The caller owns the sockets. */
 MUST_USE bool sandbox_await(struct sandbox *sandbox, struct listeners *out, struct error *err);
 

@@ -7,6 +7,18 @@
 #include "base/files.h"
 #include "base/memory.h"
 
+int unnamed_file_new(const struct buffer *bytes)
+{
+    if (bytes->failed) {
+        errno = ENOMEM;
+        return -1;
+    }
+    AUTO(drop_fd) int fd = memfd_create("postern", MFD_CLOEXEC);
+    if (fd < 0 || !fd_write_all(fd, buffer_bytes(bytes)) || lseek(fd, 0, SEEK_SET) != 0)
+        return -1;
+    return take_fd(&fd);
+}
+
 int string_file_new(char *const *items)
 {
     AUTO(buffer_free) struct buffer all = { 0 };
@@ -14,14 +26,7 @@ int string_file_new(char *const *items)
         buffer_add_text(&all, *items);
         buffer_add_byte(&all, '\0');
     }
-    if (all.failed) {
-        errno = ENOMEM;
-        return -1;
-    }
-    AUTO(drop_fd) int fd = memfd_create("postern", MFD_CLOEXEC);
-    if (fd < 0 || !fd_write_all(fd, buffer_bytes(&all)) || lseek(fd, 0, SEEK_SET) != 0)
-        return -1;
-    return take_fd(&fd);
+    return unnamed_file_new(&all);
 }
 
 bool string_file_read(int fd, struct strings *out)

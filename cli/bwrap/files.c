@@ -225,7 +225,7 @@ bool bwrap_files_plan(struct bwrap_files *files, const struct plan *asked,
     }
     if (!additions_plan_names(&files->plan, err))
         return false;
-    files->bundle = additions_plan_bundle(&files->plan, &files->notices);
+    files->plan.late_path = additions_plan_bundle(&files->plan, &files->notices);
     for (size_t i = 0; i < sealed_count; i++)
         add_seal(&files->plan, sealed[i]);
     return add_covers(&files->plan, places, policy, err);
@@ -234,6 +234,5 @@ bool bwrap_files_plan(struct bwrap_files *files, const struct plan *asked,
 void bwrap_files_free(struct bwrap_files *files)
 {
     plan_free(&files->plan);
-    free(files->bundle);
     notices_free(&files->notices);
 }

@@ -10,7 +10,6 @@
 /* Starts zeroed. */
 struct bwrap_files {
     struct plan plan; /* its guise is set before planning */
-    char *bundle;     /* the trust bundle's path inside */
     struct notices notices;
 };
 

@@ -75,7 +75,7 @@ _Noreturn static void try_in_child(struct trial *trial)
     plan_trial(&plan);
     blocker_listen(&trial->blocker);
     struct sandbox *sandbox = sandbox_new(&plan, &notices, &trial->error);
-    if (sandbox != NULL)
+    if (sandbox != NULL && sandbox_furnish(sandbox, &trial->error))
         launch(sandbox, trial);
     sandbox_free(sandbox);
     _exit(0);

@@ -180,7 +180,7 @@ bool environment_build(struct environment *out, const struct environment_source 
             set(out, name, value_of(entry));
     }
     for (const char *const *name = trust_variables; *name != NULL; name++)
-        set(out, *name, source->bundle);
+        set(out, *name, plan->late_path);
     inherit(out, &context);
     return true;
 }

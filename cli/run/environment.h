@@ -18,7 +18,6 @@ struct environment_source {
     char *const *inherited; /* NAME=VALUE, then NULL */
     /* Without this, only the policy's secrets and the host's proxy settings are withheld. */
     bool is_sifted;
-    const char *bundle; /* the trust bundle's path inside */
 };
 
 /* Fails if the user asked to pass a secret that the gateway holds. */

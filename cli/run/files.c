@@ -17,38 +17,44 @@ static bool check_apart(const char *project, const char *own_folder, struct erro
                      project);
 }
 
-static bool open_keep(struct run_files *files, const struct places *places, bool is_dry_run,
-                      struct error *err)
+static bool open_keep(struct run_files *files, struct error *err)
 {
+    const struct places *places = files->places;
     AUTO(drop_memory) char *name = places_name_for(git_identity(files->git));
-    files->keep = must_format("%s/projects/%s", places->state, name);
+    files->layout.keep = files->keep = must_format("%s/projects/%s", places->state, name);
     AUTO(drop_memory) char *memo = must_format("%s/memo", files->keep);
-    return (is_dry_run || (places_make_state(places, err) && folder_make(files->keep, err))) &&
+    return (files->layout.is_dry_run ||
+            (places_make_state(places, err) && folder_make(files->keep, err))) &&
            notices_load(&files->notices, memo, err);
 }
 
 /* All that can be seen comes first, since a cover must know every way to what it covers. */
-static bool plan_mounts(struct run_files *files, const struct places *places,
-                        const struct policy *policy, struct error *err)
+bool run_files_plan(void *context, struct error *err)
 {
+    struct run_files *files = context;
     const struct layout *layout = &files->layout;
     struct plan *plan = &files->plan;
-    if (!layout_plan(layout, plan, err) || !git_plan_binds(files->git, layout, plan, err) ||
+    if ((files->git = git_open(layout->project, err)) == NULL || !open_keep(files, err) ||
+        !layout_plan(layout, plan, err) || !git_plan_binds(files->git, layout, plan, err) ||
         (files->project = project_survey(layout, err)) == NULL)
         return false;
-    own_files_add_bundles(plan, &files->bundles);
+    AUTO(strings_free) struct strings bundles = { 0 };
+    own_files_add_bundles(plan, &bundles);
+    plan->late_path = must_copy(bundles.items[0]);
     if (!git_plan_covers(files->git, layout, project_work_trees(files->project), plan, err) ||
         !project_plan_covers(files->project, layout, files->git, plan, err))
         return false;
-    own_files_cover(plan, places, policy);
+    own_files_cover(plan, files->places, files->policy);
     layout_finish(plan);
     return true;
 }
 
-bool run_files_plan(struct run_files *files, const struct places *places,
-                    const struct policy *policy, bool is_dry_run, struct error *err)
+bool run_files_begin(struct run_files *files, const struct places *places,
+                     const struct policy *policy, bool is_dry_run, struct error *err)
 {
     const struct sandbox_settings *settings = policy_sandbox(policy);
+    files->places = places;
+    files->policy = policy;
     files->notices.is_quiet = settings->quiet;
     files->layout = (struct layout){
         .home = places->home,
@@ -65,15 +71,10 @@ bool run_files_plan(struct run_files *files, const struct places *places,
         .is_dry_run = is_dry_run,
         .notices = &files->notices,
     };
-    if (!layout_check_project(&files->layout, err) ||
-        !check_apart(places->project, places->config, err) ||
-        !check_apart(places->project, places->state, err) ||
-        (files->git = git_open(places->project, err)) == NULL ||
-        !open_keep(files, places, is_dry_run, err))
-        return false;
-    files->layout.keep = files->keep;
     session_plan_settings(&files->plan, settings);
-    return plan_mounts(files, places, policy, err);
+    return layout_check_project(&files->layout, err) &&
+           check_apart(places->project, places->config, err) &&
+           check_apart(places->project, places->state, err);
 }
 
 bool run_files_on_built(void *context, struct sandbox *sandbox, struct error *err)
@@ -99,5 +100,4 @@ void run_files_free(struct run_files *files)
     free(files->keep);
     notices_free(&files->notices);
     plan_free(&files->plan);
-    strings_free(&files->bundles);
 }

@@ -8,8 +8,9 @@
 
 /* Starts zeroed. */
 struct run_files {
+    const struct places *places;
+    const struct policy *policy;
     struct plan plan;
-    struct strings bundles; /* where the trust bundle appears; never empty, the usual path first */
     struct notices notices;
     char *keep; /* this project's folder in Postern's state */
     struct layout layout;
@@ -18,11 +19,12 @@ struct run_files {
     struct watch *watch;
 };
 
-/* A dry run changes nothing on the disk. */
-MUST_USE bool run_files_plan(struct run_files *files, const struct places *places,
-                             const struct policy *policy, bool is_dry_run, struct error *err);
+/* Refuses a project that will not do, and plans all but the files. A dry run changes nothing. */
+MUST_USE bool run_files_begin(struct run_files *files, const struct places *places,
+                              const struct policy *policy, bool is_dry_run, struct error *err);
 
 /* For a session; `context` is the struct run_files. */
+bool run_files_plan(void *context, struct error *err);
 bool run_files_on_built(void *context, struct sandbox *sandbox, struct error *err);
 bool run_files_on_ended(void *context, struct error *err);
 

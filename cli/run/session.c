@@ -67,11 +67,16 @@ static bool load_secrets(struct run *run, struct error *err)
                              run->secrets, session->plan, err);
 }
 
+static bool finish_plan(const struct session *session, struct error *err)
+{
+    return session->plan_files == NULL || session->plan_files(session->context, err);
+}
+
 int session_describe(const struct session *session)
 {
     AUTO(run_free) struct run run = { session };
     struct error err = { 0 };
-    if (!load_secrets(&run, &err)) {
+    if (!finish_plan(session, &err) || !load_secrets(&run, &err)) {
         report("%s", err.text);
         return STATUS_OWN_FAILURE;
     }
@@ -128,12 +133,14 @@ static void on_suspension(void *context, bool begins)
     audit_hold(run->audit, begins);
 }
 
-/* Init is cloned before any secret is read, and builds the sandbox while the gateway is made. */
+/* Init is cloned before any secret is read, and builds the sandbox while its files are planned and
+ * the gateway is made. */
 static int launch(struct run *run, struct error *err)
 {
     const struct session *session = run->session;
-    if (!places_make_state(session->places, err) ||
-        (run->sandbox = sandbox_new(session->plan, session->notices, err)) == NULL)
+    if ((run->sandbox = sandbox_new(session->plan, session->notices, err)) == NULL ||
+        !finish_plan(session, err) || !sandbox_furnish(run->sandbox, err) ||
+        !places_make_state(session->places, err))
         return STATUS_OWN_FAILURE;
     hosting_equip_process(); /* only now, so that the command inherits none of it */
     if (!load_secrets(run, err) || !make_gateway(run, err) || !open_doors(run, err))

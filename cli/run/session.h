@@ -15,6 +15,8 @@ struct session {
     struct environment_source environment;
     struct notices *notices; /* printed before the command starts, and again after it */
 
+    /* May be NULL. It adds the plan's steps while init starts, which saves milliseconds. */
+    bool (*plan_files)(void *context, struct error *err);
     /* Both may be NULL. If the first has been called, the second is, once all inside is dead. */
     bool (*on_built)(void *context, struct sandbox *sandbox, struct error *err);
     bool (*on_ended)(void *context, struct error *err);

@@ -58,6 +58,11 @@ add_executable(postern ${cli_sources})
 target_compile_definitions(postern PRIVATE POSTERN_VERSION="${PROJECT_VERSION}")
 set_source_files_properties(cli/doctor/profile.c PROPERTIES
                             OBJECT_DEPENDS ${PROJECT_SOURCE_DIR}/packaging/apparmor/postern)
+# At start the loader looks for thousands of these two's symbols, in the libraries in this order.
+list(GET openssl_LINK_LIBRARIES -1 libcrypto)
+list(GET sqlite_LINK_LIBRARIES 0 libsqlite)
+target_link_options(postern PRIVATE
+                    LINKER:--push-state,--no-as-needed,${libcrypto},${libsqlite},--pop-state)
 target_link_libraries(postern PRIVATE gateway sandbox-lite)
 
 include(GNUInstallDirs)

@@ -21,8 +21,8 @@ static struct message explain_failure(const char *program)
                   "cannot run %s: the interpreter that it names is not in the sandbox", program);
     } else {
         error_set(&failure.error, ERR_CONFIG,
-                  "%s: command not found in the sandbox, which sees only the system's folders and "
-                  "the project",
+                  "%s: command not found in the sandbox; if it runs outside, let its folder in "
+                  "with --read",
                   program);
     }
     return failure;

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <poll.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
@@ -71,18 +72,29 @@ static bool prepare(struct init *init, struct listeners *listeners, struct error
     return plan_file_read(parcel.fds[0], &init->plan) || error_system(err, "cannot read the plan");
 }
 
+/* Each bind takes a descriptor until it is in place. The command gets the limit as it was given. */
+static bool build_files(const struct init *init, int *late_file, struct error *err)
+{
+    const struct plan *plan = &init->plan;
+    struct rlimit given;
+    if (getrlimit(RLIMIT_NOFILE, &given) != 0 ||
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){ given.rlim_max, given.rlim_max }) != 0)
+        return error_system(err, "cannot raise the limit on open files");
+    AUTO(drop_memory) int *sources = must_alloc((plan->step_count + 1) * sizeof *sources);
+    return receive_sources(plan, init->channel, sources, err) &&
+           mounts_build(plan, sources, late_file, err) &&
+           (setrlimit(RLIMIT_NOFILE, &given) == 0 ||
+            error_system(err, "cannot restore the limit on open files"));
+}
+
 static bool build(struct init *init, struct error *err)
 {
     const struct plan *plan = &init->plan;
     int channel = init->channel;
     struct message ready = { MESSAGE_READY };
     AUTO(parcel_close) struct parcel parcel = { 0 };
-    if (!prepare(init, &ready.listeners, err))
-        return false;
-    AUTO(drop_memory) int *sources = must_alloc((plan->step_count + 1) * sizeof *sources);
     int late_file = -1;
-    if (!receive_sources(plan, channel, sources, err) ||
-        !mounts_build(plan, sources, &late_file, err))
+    if (!prepare(init, &ready.listeners, err) || !build_files(init, &late_file, err))
         return false;
     for (size_t i = 0; i < ready.listeners.count; i++)
         parcel.fds[parcel.count++] = ready.listeners.fds[i];

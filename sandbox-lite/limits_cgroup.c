@@ -56,6 +56,14 @@ static char *find_own(void)
     return must_format(HIERARCHY "%.*s", path.len > 1 ? (int)path.len : 0, (const char *)path.ptr);
 }
 
+static char *parent_for(const char *own)
+{
+    char *parent = must_copy(own);
+    if (strcmp(own, HIERARCHY) != 0) /* the root alone may have both processes and children */
+        *strrchr(parent, '/') = '\0';
+    return parent;
+}
+
 /* Those of the limits that a new cgroup in `parent` could hold. */
 static struct limits offered_by(const char *parent, const struct limits *wanted)
 {
@@ -74,6 +82,13 @@ static struct limits offered_by(const char *parent, const struct limits *wanted)
             offered.pids = wanted->pids;
     }
     return offered;
+}
+
+bool cgroup_can_limit_memory(void)
+{
+    AUTO(drop_memory) char *own = find_own();
+    AUTO(drop_memory) char *parent = own != NULL ? parent_for(own) : NULL;
+    return parent != NULL && offered_by(parent, &(struct limits){ .memory = 1 }).memory != 0;
 }
 
 /* The kernel refuses while a process is in it. */
@@ -132,9 +147,7 @@ bool cgroup_make(struct cgroup *cgroup, struct limits *limits, struct error *err
     AUTO(drop_memory) char *own = limits->memory != 0 || limits->pids != 0 ? find_own() : NULL;
     if (own == NULL)
         return true;
-    AUTO(drop_memory) char *parent = must_copy(own);
-    if (strcmp(own, HIERARCHY) != 0) /* the root alone may have both processes and children */
-        *strrchr(parent, '/') = '\0';
+    AUTO(drop_memory) char *parent = parent_for(own);
     struct limits offered = offered_by(parent, limits);
     if (offered.memory == 0 && offered.pids == 0)
         return true;

@@ -13,6 +13,9 @@ struct cgroup {
     char *path; /* NULL if none was made */
 };
 
+/* Whether cgroup_make() would find a place for --memory. Only reads. */
+bool cgroup_can_limit_memory(void);
+
 /* Sets the limits that it takes on to 0 in *limits. To find no place for one is not a failure. */
 MUST_USE bool cgroup_make(struct cgroup *cgroup, struct limits *limits, struct error *err);
 

@@ -190,11 +190,11 @@ static bool prepare_job(struct sandbox *sandbox, const struct launch *launch, st
     return job->relay != NULL;
 }
 
-/* The other end of a pipe must learn of it when the command closes its own. */
+/* The other end must learn of it when the command closes its own. Node's pipes are sockets. */
 static void let_go_of_pipe(int fd)
 {
     struct stat status;
-    if (fstat(fd, &status) == 0 && S_ISFIFO(status.st_mode)) {
+    if (fstat(fd, &status) == 0 && (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode))) {
         AUTO(drop_fd) int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
         dup2(nothing, fd);
     }

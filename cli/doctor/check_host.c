@@ -9,10 +9,9 @@
 #include "cli/doctor/profile.h"
 #include "sandbox-lite/blocker_diagnosis.h"
 #include "sandbox-lite/landlock.h"
+#include "sandbox-lite/limits_cgroup.h"
 
 #define NOT_TRIED "not tried"
-
-enum { CGROUP_FILE_MAX = 64 * 1024 };
 
 static const struct {
     const char *name, *success;
@@ -108,37 +107,9 @@ static void check_landlock(struct findings *out)
     findings_advise(out, "", "use Linux 5.19 or later, with landlock in its lsm= parameter", "");
 }
 
-/* The cgroup that a run's own would be made in: the one above ours, or the root. */
-static char *find_cgroup_parent(void)
-{
-    AUTO(buffer_free) struct buffer lines = { 0 };
-    if (!file_read("/proc/self/cgroup", CGROUP_FILE_MAX, &lines, &(struct error){ 0 }))
-        return NULL;
-    for (struct slice rest = buffer_bytes(&lines); rest.len > 0;) {
-        struct slice line = slice_split(&rest, '\n');
-        if (slice_starts_with(line, SLICE("0::/")) && !slice_starts_with(line, SLICE("0::/.."))) {
-            char *path = must_format("/sys/fs/cgroup%.*s", SLICE_ARGS(slice_skip(line, 3)));
-            *strrchr(path, '/') = '\0';
-            return path;
-        }
-    }
-    return NULL;
-}
-
-static bool delegates_memory(const char *cgroup)
-{
-    AUTO(drop_memory) char *members = must_format("%s/cgroup.procs", cgroup);
-    AUTO(drop_memory) char *control = must_format("%s/cgroup.subtree_control", cgroup);
-    AUTO(buffer_free) struct buffer controllers = { 0 };
-    return access(cgroup, W_OK) == 0 && access(members, W_OK) == 0 &&
-           file_read(control, CGROUP_FILE_MAX, &controllers, &(struct error){ 0 }) &&
-           strstr(buffer_text(&controllers), "memory") != NULL;
-}
-
 static void check_cgroup(struct findings *out)
 {
-    AUTO(drop_memory) char *parent = find_cgroup_parent();
-    if (parent != NULL && delegates_memory(parent)) {
+    if (cgroup_can_limit_memory()) {
         findings_add(out, "cgroup", HEALTH_OK, "--memory limits all processes together");
         return;
     }

@@ -84,8 +84,12 @@ void places_free(struct places *places)
 bool places_make_state(const struct places *places, struct error *err)
 {
     struct stat status;
-    if (!folder_make(places->state, err))
-        return false;
+    struct error cause = { 0 };
+    if (!folder_make(places->state, &cause))
+        return error_set(err, cause.kind,
+                         "%s; Postern needs a place for its state, so set POSTERN_HOME to a folder "
+                         "that you can write",
+                         cause.text);
     if (stat(places->state, &status) != 0)
         return error_system(err, "cannot use %s for Postern's state", places->state);
     if (!S_ISDIR(status.st_mode) || status.st_uid != geteuid())

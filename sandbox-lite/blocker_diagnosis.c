@@ -77,6 +77,11 @@ static bool advise_container(struct blocker *out, const struct host_facts *host,
 {
     if (host->container == CONTAINER_NONE)
         return advise(out, otherwise, "");
+    if (host->container == CONTAINER_POSTERN && strcmp(out->code, "masked-proc") == 0)
+        return advise(out,
+                      "start the outer sandbox as an ordinary user, since root's keeps its "
+                      "/proc covered, and with",
+                      "postern run --nested ...");
     __auto_type engine = &engines[host->container];
     bool lifts_filter = strcmp(out->code, "seccomp") == 0;
     bool lifts_masks = host->masked_path[0] != '\0' || strcmp(out->code, "masked-proc") == 0;

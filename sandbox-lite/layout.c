@@ -9,6 +9,7 @@
 #include "sandbox-lite/home/account.h"
 #include "sandbox-lite/home/grants.h"
 #include "sandbox-lite/home/home.h"
+#include "sandbox-lite/home/secret_places.h"
 #include "sandbox-lite/names.h"
 
 /* Most of /var stays out: it holds logs, databases and daemons' sockets. */
@@ -119,6 +120,20 @@ static void add_project(struct scene *scene)
         scene_add_links(scene, &route);
 }
 
+/* No cover can hide the folder that the project lies in. */
+static bool check_apart(const char *project, const char *own_folder, struct error *err)
+{
+    AUTO(drop_memory) char *real = realpath(own_folder, NULL);
+    if (real == NULL)
+        return true;
+    AUTO(drop_memory) char *projects = must_format("%s/projects", real);
+    return (strcmp(project, real) != 0 && !path_is_within(project, projects)) ||
+           error_set(err, ERR_CONFIG,
+                     "will not run in %s: Postern keeps its own files there, out of the command's "
+                     "reach; change to a project's folder, or set POSTERN_HOME to another",
+                     project);
+}
+
 bool layout_check_project(const struct layout *layout, struct error *err)
 {
     AUTO(drop_memory) char *resolved = realpath(layout->home, NULL);
@@ -127,7 +142,8 @@ bool layout_check_project(const struct layout *layout, struct error *err)
     if (objection != NULL)
         return error_set(err, ERR_CONFIG, "will not run in %s: %s; change to a project's folder",
                          layout->project, objection);
-    return true;
+    return check_apart(layout->project, layout->own_config, err) &&
+           check_apart(layout->project, layout->own_state, err);
 }
 
 bool layout_plan(const struct layout *layout, struct plan *plan, struct error *err)
@@ -138,7 +154,9 @@ bool layout_plan(const struct layout *layout, struct plan *plan, struct error *e
     add_scratch(&scene);
     home_place(&scene);
     add_project(&scene);
-    if (!grants_add(&scene, err) || !home_furnish(&scene, err))
+    secret_places_find(&scene);
+    if (!secret_places_check_project(&scene, err) || !grants_add(&scene, err) ||
+        !home_furnish(&scene, err))
         return false;
     scene_finish(&scene);
     grants_pin(&scene);

@@ -1,5 +1,7 @@
 #include "sandbox-lite/plan.h"
 
+#include <inttypes.h>
+
 #include "base/memory.h"
 #include "base/text.h"
 
@@ -77,6 +79,21 @@ static const char *step_name(const struct step *step)
     return names[step->kind];
 }
 
+static void describe_settings(const struct plan *plan, struct buffer *out)
+{
+    const struct limits *limits = &plan->limits;
+    for (size_t i = 0; i < plan->host_ports.count; i++)
+        buffer_format(out, "%-12s %u\n", "host-port", plan->host_ports.items[i]);
+    if (plan->allows_nesting)
+        buffer_format(out, "%-12s user namespaces allowed, Landlock off\n", "nested");
+    if (limits->memory != 0)
+        buffer_format(out, "%-12s %" PRIu64 " bytes\n", "memory", limits->memory);
+    if (limits->pids != 0)
+        buffer_format(out, "%-12s %" PRIu64 "\n", "pids", limits->pids);
+    if (limits->timeout_ms != 0)
+        buffer_format(out, "%-12s %.15g s\n", "timeout", (double)limits->timeout_ms / 1000);
+}
+
 void plan_describe(const struct plan *plan, struct buffer *out)
 {
     for (size_t i = 0; i < plan->step_count; i++) {
@@ -94,6 +111,7 @@ void plan_describe(const struct plan *plan, struct buffer *out)
         text_add_printable(out, slice_of(plan->forbidden.items[i]));
         buffer_add_text(out, "\n");
     }
+    describe_settings(plan, out);
     buffer_format(out, "%-12s ", "start-in");
     text_add_printable(out, slice_of(plan->cwd));
     buffer_add_text(out, "\n");

@@ -94,7 +94,7 @@ void plan_add_dev(struct plan *plan, const char *target);
 /* The last step of this kind for `target`, or NULL. Valid until a step is added. */
 const struct step *plan_find(const struct plan *plan, enum step_kind kind, const char *target);
 
-/* Adds a line for each step, for a terminal. */
+/* Adds a line for each step and each setting, for a terminal. */
 void plan_describe(const struct plan *plan, struct buffer *out);
 
 void plan_free(struct plan *plan);

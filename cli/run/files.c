@@ -7,16 +7,6 @@
 #include "cli/run/own_files.h"
 #include "cli/run/session.h"
 
-static bool check_apart(const char *project, const char *own_folder, struct error *err)
-{
-    AUTO(drop_memory) char *real = realpath(own_folder, NULL);
-    return real == NULL || strcmp(real, project) != 0 ||
-           error_set(err, ERR_CONFIG,
-                     "will not run in %s: Postern keeps its own files there, out of the command's "
-                     "reach; change to a project's folder, or set POSTERN_HOME to another",
-                     project);
-}
-
 static bool open_keep(struct run_files *files, struct error *err)
 {
     const struct places *places = files->places;
@@ -72,9 +62,7 @@ bool run_files_begin(struct run_files *files, const struct places *places,
         .notices = &files->notices,
     };
     session_plan_settings(&files->plan, settings);
-    return layout_check_project(&files->layout, err) &&
-           check_apart(places->project, places->config, err) &&
-           check_apart(places->project, places->state, err);
+    return layout_check_project(&files->layout, err);
 }
 
 bool run_files_on_built(void *context, struct sandbox *sandbox, struct error *err)

@@ -14,6 +14,3 @@ extern const struct tool tool_trees[];
 
 /* Folders of programs that installers write to. Each `parts` is a plain name. */
 extern const struct tool tool_bins[];
-
-/* Below the home. No toolchain may be one of these, lie in one or hold one. Ends with NULL. */
-extern const char *const secret_places[];

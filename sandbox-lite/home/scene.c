@@ -32,6 +32,7 @@ void scene_free(struct scene *scene)
     free(scene->real_home);
     strings_free(&scene->writable);
     strings_free(&scene->own_folders);
+    strings_free(&scene->secret_places);
 }
 
 static int compare_steps(const void *left, const void *right, void *steps)

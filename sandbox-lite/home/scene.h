@@ -8,11 +8,12 @@ struct scene {
     const struct layout *layout;
     struct plan *plan; /* has the system's folders already */
     struct plan mounts, links;
-    char *home;                 /* the real one, as $HOME spells it, but tidy */
-    char *real_home;            /* the same, free of links */
-    const char *inner_home;     /* where the private one appears */
-    struct strings writable;    /* the project and the --write grants, free of links */
-    struct strings own_folders; /* Postern's, free of links */
+    char *home;                   /* the real one, as $HOME spells it, but tidy */
+    char *real_home;              /* the same, free of links */
+    const char *inner_home;       /* where the private one appears */
+    struct strings writable;      /* the project and the --write grants, free of links */
+    struct strings own_folders;   /* Postern's, free of links */
+    struct strings secret_places; /* as named, and as their links resolve */
 };
 
 void scene_start(struct scene *scene, const struct layout *layout, struct plan *plan);

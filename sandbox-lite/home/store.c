@@ -1,5 +1,6 @@
 #include "sandbox-lite/home/store.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sys/file.h>
@@ -124,7 +125,10 @@ struct store *store_open(const char *keep, struct error *err)
     if (store->record < 0 || flock(store->record, LOCK_EX) != 0 ||
         !untrusted_read(folder, RECORD, RECORD_MAX, &text) ||
         (store->home = untrusted_make(folder, "home", S_IFDIR)) < 0) {
-        error_system(err, "cannot open the private home in %s", keep);
+        error_set(err, ERR_SYSTEM,
+                  "cannot open the private home in %s: %s; make that writable, or set "
+                  "POSTERN_HOME to a folder that is",
+                  keep, strerror(errno));
         return NULL;
     }
     if (!load(store, buffer_bytes(&text))) {

@@ -14,53 +14,17 @@
 struct finder {
     struct scene *scene;
     struct store *store;
-    struct strings merged;  /* below the home */
-    struct strings secrets; /* by both names; filled on first use */
-    char *view;             /* where merged folders of the host's appear; likewise */
+    struct strings merged; /* below the home */
+    char *view;            /* where merged folders of the host's appear; filled on first use */
 };
 
 static void finder_free(struct finder *finder)
 {
     strings_free(&finder->merged);
-    strings_free(&finder->secrets);
     free(finder->view);
 }
 
 /* ---- What may be shown ---- */
-
-/* The folders on the way may be links too, as when ~/.cargo is kept on another disk. */
-static void add_secret(struct finder *finder, const char *path)
-{
-    strings_take(&finder->secrets, path_tidy(path));
-    AUTO(drop_memory) char *present = path_tidy(path);
-    while (access(present, F_OK) != 0) {
-        *strrchr(present, '/') = '\0';
-        if (present[0] == '\0' || strcmp(present, finder->scene->real_home) == 0)
-            return;
-    }
-    AUTO(drop_memory) char *real = realpath(present, NULL);
-    const char *tidy = finder->secrets.items[finder->secrets.count - 1];
-    if (real != NULL)
-        strings_take(&finder->secrets, must_format("%s%s", real, tidy + strlen(present)));
-}
-
-static void list_secrets(struct finder *finder)
-{
-    for (const char *const *place = secret_places; *place != NULL; place++) {
-        AUTO(drop_memory) char *path = scene_locate(finder->scene, NULL, *place);
-        add_secret(finder, path);
-    }
-    static const char *const movable[][2] = { { "CARGO_HOME", "credentials.toml" },
-                                              { "XDG_CONFIG_HOME", "gh" },
-                                              { "XDG_DATA_HOME", "keyrings" } };
-    for (size_t i = 0; i < COUNT(movable); i++) {
-        const char *folder = getenv(movable[i][0]);
-        if (folder != NULL && folder[0] == '/') {
-            AUTO(drop_memory) char *path = must_format("%s/%s", folder, movable[i][1]);
-            add_secret(finder, path);
-        }
-    }
-}
 
 static bool holds_too_much(struct finder *finder, const char *real)
 {
@@ -72,11 +36,9 @@ static bool holds_too_much(struct finder *finder, const char *real)
     for (size_t i = 0; i < COUNT(crowded); i++)
         if (path_is_within(crowded[i], real))
             return true;
-    if (finder->secrets.count == 0)
-        list_secrets(finder);
-    for (size_t i = 0; i < finder->secrets.count; i++)
-        if (path_is_within(real, finder->secrets.items[i]) ||
-            path_is_within(finder->secrets.items[i], real))
+    const struct strings *secrets = &finder->scene->secret_places;
+    for (size_t i = 0; i < secrets->count; i++)
+        if (path_is_within(real, secrets->items[i]) || path_is_within(secrets->items[i], real))
             return true;
     return false;
 }

@@ -76,6 +76,12 @@ static bool on_built(void *context, struct sandbox *sandbox, struct error *err)
     return (bwrap->watch = watch_start(sandbox, &bwrap->files.plan, err)) != NULL;
 }
 
+static void on_resumed(void *context)
+{
+    const struct bwrap *bwrap = context;
+    watch_catch_up(bwrap->watch);
+}
+
 static bool on_ended(void *context, struct error *err)
 {
     struct bwrap *bwrap = context;
@@ -100,6 +106,7 @@ static int bwrap_main(char **args)
         .notices = &bwrap.files.notices,
         .on_built = on_built,
         .on_ended = on_ended,
+        .on_resumed = on_resumed,
         .context = &bwrap,
     });
 }

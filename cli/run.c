@@ -48,6 +48,7 @@ static int run_main(char **args)
         .plan_files = run_files_plan,
         .on_built = run_files_on_built,
         .on_ended = run_files_on_ended,
+        .on_resumed = run_files_on_resumed,
         .context = &run.files,
     };
     return run.options.dry_run ? session_describe(&session) : session_run(&session);

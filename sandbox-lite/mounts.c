@@ -1,7 +1,10 @@
 /* The work has three stages:
  *   1. Copy each bind's source, while paths still mean what they mean on the host.
  *   2. chroot() to an empty tmpfs and run the steps, so that a link in a target cannot lead out.
- *   3. Make that root the namespace's own, and detach the host's tree. */
+ *   3. Make that root the namespace's own, and detach the host's tree.
+ *
+ * The root lies on top of the workshop, which so stays in the namespace, and in every copy of it,
+ * with no path that leads there. */
 #include "sandbox-lite/mounts.h"
 
 #include <errno.h>
@@ -28,7 +31,7 @@ struct builder {
     const struct plan *plan;
     int *sources;  /* for each step, its copy of the host's tree, or -1 */
     int host_root; /* the way back out of the chroot */
-    int workshop;  /* a tmpfs that is never seen inside: it holds blanks, files and the new root */
+    int workshop;  /* a tmpfs that is never seen inside: it holds blanks, files and pins */
     int root;
     const struct step *shared_step; /* a tmpfs stands in for its tree until the last step is done */
     int shared_tree;
@@ -184,6 +187,41 @@ static bool place_stand_in(struct builder *builder, int tree, const struct step 
     return place(builder, new_tmpfs(builder, 0700), step);
 }
 
+/* The bind of the host's files that a step's target lies strictly within, or NULL. */
+static const struct step *bind_around(const struct plan *plan, const struct step *step)
+{
+    for (size_t i = plan->index.mount_count; i-- > 0;) {
+        const struct step *mount = &plan->steps[plan->index.mounts[i]];
+        if (mount > step || !path_is_within(step->target, mount->target))
+            continue;
+        bool is_plain = mount->kind == STEP_BIND && !(mount->flags & STEP_SHARED);
+        return is_plain && strcmp(step->target, mount->target) != 0 ? mount : NULL;
+    }
+    return NULL;
+}
+
+/* An entry cannot be moved while it is a mount point anywhere in the namespace. So it is pinned in
+ * a second copy of its bind, in the workshop, where it is no border for rename() and link(). */
+static bool pin_out_of_sight(const struct builder *builder, const struct step *step)
+{
+    const struct step *bind = bind_around(builder->plan, step);
+    if (bind == NULL)
+        return false;
+    char name[32];
+    snprintf(name, sizeof name, "%td", bind - builder->plan->steps);
+    if (mkdirat(builder->workshop, name, 0700) == 0) {
+        AUTO(drop_fd) int copy = tree_copy(AT_FDCWD, bind->target, 0, MOUNT_ATTR_RDONLY);
+        if (copy < 0 || !tree_attach(copy, builder->workshop, name))
+            return false;
+    }
+    AUTO(drop_memory) char *twin = must_format("%s/%s", name, step->target + strlen(bind->target));
+    struct stat seen, buried;
+    return lstat(step->target, &seen) == 0 &&
+           fstatat(builder->workshop, twin, &buried, AT_SYMLINK_NOFOLLOW) == 0 &&
+           seen.st_dev == buried.st_dev && seen.st_ino == buried.st_ino &&
+           tree_pin(builder->workshop, twin, 0);
+}
+
 /* Sets errno on failure. */
 static bool run_step(struct builder *builder, const struct step *step, int source)
 {
@@ -219,7 +257,8 @@ static bool run_step(struct builder *builder, const struct step *step, int sourc
     case STEP_HIDE_PRIVATE:
         return hide_private(builder->workshop, step->target);
     case STEP_PIN:
-        return tree_pin(AT_FDCWD, step->target, attributes_of(step));
+        return ((step->flags & STEP_WRITABLE) && pin_out_of_sight(builder, step)) ||
+               tree_pin(AT_FDCWD, step->target, attributes_of(step));
     case STEP_REMOUNT_RO:
         return tree_change(AT_FDCWD, step->target, 0, read_only);
     }
@@ -271,16 +310,17 @@ static bool enter_new_root(struct builder *builder, int *late_file)
            (builder->workshop = new_tmpfs(builder, 0700)) >= 0 &&
            tree_attach(builder->workshop, AT_FDCWD, "/dev") && hide_prepare(builder->workshop) &&
            (*late_file = create_file(builder, LATE_FILE, 0644)) >= 0 &&
-           mkdirat(builder->workshop, "root", 0755) == 0 &&
            (builder->root = new_tmpfs(builder, 0755)) >= 0 &&
-           tree_attach(builder->root, builder->workshop, "root") && enter(builder->root);
+           tree_move(builder->root, builder->workshop, "", MOVE_MOUNT_T_EMPTY_PATH) &&
+           enter(builder->root);
 }
 
 /* pivot_root(2) describes this form: the old root lands on top of the new one. */
 static bool leave_host(const struct builder *builder)
 {
-    return enter(builder->host_root) && fchdir(builder->root) == 0 &&
-           syscall(SYS_pivot_root, ".", ".") == 0 && umount2(".", MNT_DETACH) == 0;
+    return enter(builder->host_root) && fchdir(builder->workshop) == 0 &&
+           syscall(SYS_pivot_root, ".", ".") == 0 && umount2(".", MNT_DETACH) == 0 &&
+           enter(builder->root);
 }
 
 static bool build(struct builder *builder, int *late_file, struct error *err)

@@ -18,16 +18,15 @@ enum { ARM_AFTER_MS = 100 };
 /* The host may be changing a file's type, or the command a folder's mode, as a cover goes on. */
 enum { ATTEMPTS = 5 };
 
-/* The thread owns all of it from watch_start() until it is joined. */
 struct watch {
     struct sandbox *sandbox;
-    const struct plan *plan;
     pthread_t thread;
     int stop;
-    struct alarm alarm;
+    struct alarm alarm;      /* the thread's own, until it is joined */
+    pthread_mutex_t looking; /* guards the rest */
     struct absences absences;
-    struct covers *covers; /* NULL until the first look */
-    struct error failure;  /* why it ended the run */
+    struct covers *covers;
+    struct error failure; /* why it ended the run */
 };
 
 static void watch_free(struct watch *watch)
@@ -39,14 +38,12 @@ static void watch_free(struct watch *watch)
     free(watch);
 }
 
-static bool keep_covered(struct watch *watch)
+static bool keep_covered(struct watch *watch, struct alarm *alarm)
 {
-    if (watch->covers == NULL)
-        watch->covers = covers_new(watch->plan, &watch->alarm);
     struct error cause;
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
         cause = (struct error){ 0 };
-        if (covers_restore(watch->covers, watch->sandbox, &watch->alarm, &cause))
+        if (covers_restore(watch->covers, watch->sandbox, alarm, &cause))
             return true;
     }
     /* A sandbox's mounts go with it, and that is no failure. */
@@ -56,6 +53,19 @@ static bool keep_covered(struct watch *watch)
     return false;
 }
 
+/* Returns whether the run goes on. */
+static bool look(struct watch *watch, struct alarm *alarm)
+{
+    pthread_mutex_lock(&watch->looking);
+    bool goes_on = watch->failure.kind == ERR_NONE &&
+                   absences_enforce(&watch->absences, alarm, &watch->failure) &&
+                   keep_covered(watch, alarm);
+    if (watch->failure.kind != ERR_NONE)
+        sandbox_kill(watch->sandbox);
+    pthread_mutex_unlock(&watch->looking);
+    return goes_on;
+}
+
 static void *keep_watch(void *context)
 {
     struct watch *watch = context;
@@ -63,12 +73,9 @@ static void *keep_watch(void *context)
     while (alarm_wait(&watch->alarm, watch->stop)) {
         if (clock_steady_ms() >= arm_at)
             alarm_arm(&watch->alarm);
-        if (!absences_enforce(&watch->absences, &watch->alarm, &watch->failure) ||
-            !keep_covered(watch))
+        if (!look(watch, &watch->alarm))
             break;
     }
-    if (watch->failure.kind != ERR_NONE)
-        sandbox_kill(watch->sandbox);
     return NULL;
 }
 
@@ -88,12 +95,20 @@ static bool start_thread(struct watch *watch, struct error *err)
 struct watch *watch_start(struct sandbox *sandbox, const struct plan *plan, struct error *err)
 {
     struct watch *watch = must_alloc(sizeof *watch);
-    *watch = (struct watch){ sandbox, plan, .stop = -1, .alarm.inotify = -1 };
+    *watch = (struct watch){ sandbox, .stop = -1, .alarm.inotify = -1,
+                             .looking = PTHREAD_MUTEX_INITIALIZER };
+    watch->covers = covers_new(plan, &watch->alarm);
     if (absences_open(&watch->absences, &plan->forbidden, &watch->alarm, err) &&
         start_thread(watch, err))
         return watch;
     watch_free(watch);
     return NULL;
+}
+
+void watch_catch_up(struct watch *watch)
+{
+    /* The thread's alarm will ring for the same changes, and then take in any new folders. */
+    look(watch, &(struct alarm){ .inotify = -1 });
 }
 
 bool watch_finish(struct watch *watch, struct notices *notices, struct error *err)

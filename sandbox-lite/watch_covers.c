@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include <linux/openat2.h>
@@ -106,6 +107,32 @@ static struct place *add_folder(struct covers *covers, struct place *bind, struc
     return folder;
 }
 
+static bool look_at(int folder, const char *path, struct statx *status)
+{
+    unsigned wanted = STATX_INO | STATX_BTIME | STATX_CTIME;
+    return statx(folder, path, AT_SYMLINK_NOFOLLOW, wanted, status) == 0;
+}
+
+/* Where no birth time is kept, any change counts as a replacement, which costs only a pin. */
+static struct identity identity_of(const struct statx *status)
+{
+    struct statx_timestamp born =
+        status->stx_mask & STATX_BTIME ? status->stx_btime : status->stx_ctime;
+    return (struct identity){ makedev(status->stx_dev_major, status->stx_dev_minor),
+                              status->stx_ino, (uint64_t)born.tv_sec, born.tv_nsec };
+}
+
+static void note_pinned(struct place *place, const struct place *bind)
+{
+    if (place->patch.step->kind != STEP_PIN || place->patch.is_read_only)
+        return;
+    AUTO(drop_memory)
+    char *path = must_format("%s/%s", bind->mount->source, place->path + strlen(bind->path));
+    struct statx status;
+    if (look_at(AT_FDCWD, path, &status))
+        place->patch.pinned = identity_of(&status);
+}
+
 struct covers *covers_new(const struct plan *plan, struct alarm *alarm)
 {
     struct covers *covers = must_alloc(sizeof *covers);
@@ -122,6 +149,7 @@ struct covers *covers_new(const struct plan *plan, struct alarm *alarm)
         struct place *folder = add_folder(covers, bind, parent_of(target), alarm);
         *APPEND(folder->entries, folder->entry_count) = &place->patch;
         alarm_add_name(alarm, slice_of(place->patch.name));
+        note_pinned(place, bind);
     }
     return covers;
 }
@@ -152,11 +180,13 @@ static bool hold_bind(struct place *bind, struct sandbox *sandbox)
 static bool is_bare(int folder, struct patch *patch, struct alarm *alarm)
 {
     struct statx status;
-    if (statx(folder, patch->name, AT_SYMLINK_NOFOLLOW, STATX_TYPE, &status) != 0) {
+    if (!look_at(folder, patch->name, &status)) {
         alarm->is_partial |= errno != ENOENT;
         return false;
     }
-    bool is_covered = (status.stx_attributes & STATX_ATTR_MOUNT_ROOT) != 0;
+    struct identity found = identity_of(&status);
+    bool is_covered = (status.stx_attributes & STATX_ATTR_MOUNT_ROOT) != 0 ||
+                      memcmp(&found, &patch->pinned, sizeof found) == 0;
     if (!(patch->step->flags & STEP_LATE))
         return !is_covered;
     /* Its bytes are not in the plan, so they are kept hold of while they are there. */

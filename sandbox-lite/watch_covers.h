@@ -9,7 +9,7 @@
 
 struct covers;
 
-/* Borrows the plan, and makes no system call. */
+/* Borrows the plan. Call before the command starts, since it notes what the pins hold. */
 struct covers *covers_new(const struct plan *plan, struct alarm *alarm);
 
 MUST_USE bool covers_restore(struct covers *covers, struct sandbox *sandbox, struct alarm *alarm,

@@ -72,6 +72,12 @@ bool run_files_on_built(void *context, struct sandbox *sandbox, struct error *er
            (files->watch = watch_start(sandbox, &files->plan, err)) != NULL;
 }
 
+void run_files_on_resumed(void *context)
+{
+    const struct run_files *files = context;
+    watch_catch_up(files->watch);
+}
+
 bool run_files_on_ended(void *context, struct error *err)
 {
     struct run_files *files = context;

@@ -29,3 +29,4 @@ bool run_files_on_built(void *context, struct sandbox *sandbox, struct error *er
 bool run_files_on_ended(void *context, struct error *err);
 
 void run_files_free(struct run_files *files);
+void run_files_on_resumed(void *context);

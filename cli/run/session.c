@@ -131,6 +131,8 @@ static void on_suspension(void *context, bool begins)
 {
     const struct run *run = context;
     audit_hold(run->audit, begins);
+    if (!begins && run->session->on_resumed != NULL)
+        run->session->on_resumed(run->session->context);
 }
 
 /* Init is cloned before any secret is read, and builds the sandbox while its files are planned and

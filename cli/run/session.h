@@ -20,6 +20,8 @@ struct session {
     /* Both may be NULL. If the first has been called, the second is, once all inside is dead. */
     bool (*on_built)(void *context, struct sandbox *sandbox, struct error *err);
     bool (*on_ended)(void *context, struct error *err);
+    /* May be NULL. After a suspension, while all inside is still held. */
+    void (*on_resumed)(void *context);
     void *context;
 };
 

@@ -78,6 +78,26 @@ def test_moving_the_project_aside_does_not_blind_the_watch(postern):
     shell.end()
 
 
+def test_what_the_host_saves_during_a_suspension_is_covered_before_the_command_goes_on(postern):
+    postern.write(".env", SECRET)
+    script = ("touch 0; until read -r line < .env; do "
+              "test ! -e $((n + 1)) || : > seen$((n += 1)); done")
+    # A group in the test's own session, as a shell would make it: an orphaned one cannot stop.
+    run = postern.spawn(postern.binary, "run", "sh", "-c", script, start_new_session=False,
+                        preexec_fn=os.setpgrp)
+    postern.wait_until((postern.project / "0").exists, "the command")
+    status = Path(f"/proc/{run.pid}/status")
+    for turn in range(1, 6):
+        run.send_signal(signal.SIGTSTP)
+        postern.wait_until(lambda: "T (stopped)" in status.read_text(), "the launcher to stop")
+        save(postern, ".env", SECRET + "\n")
+        run.send_signal(signal.SIGCONT)
+        postern.write(str(turn), "")
+        seen = postern.project / f"seen{turn}"
+        postern.wait_until(lambda: run.poll() is not None or seen.exists(), "the command")
+        assert run.poll() is None, "it read the secret"
+
+
 def test_a_flood_of_events_loses_no_cover(postern):
     postern.write(".env", SECRET)
     shell = Dialogue(postern)

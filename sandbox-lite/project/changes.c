@@ -27,8 +27,10 @@ struct changes {
     const struct layout *layout;
     struct strings paths[TOPICS];
     struct matches told;
-    struct strings packages; /* a line each */
-    struct buffer in_full;   /* for a file, in case the lines leave something out */
+    struct matches checkouts; /* new folders that are work trees */
+    size_t checked_out_count; /* the findings in them, which only `in_full` names */
+    struct strings packages;  /* a line each */
+    struct buffer in_full;    /* for a file, in case the lines leave something out */
     bool has_left_something_out;
 };
 
@@ -37,6 +39,7 @@ static void changes_free(struct changes *changes)
     for (size_t i = 0; i < TOPICS; i++)
         strings_free(&changes->paths[i]);
     matches_free(&changes->told);
+    matches_free(&changes->checkouts);
     strings_free(&changes->packages);
     buffer_free(&changes->in_full);
 }
@@ -48,9 +51,18 @@ static void add_in_full(struct changes *changes, const char *heading, const char
     buffer_add_byte(&changes->in_full, '\n');
 }
 
+/* A clone or a worktree brings many such files, none of which is news by itself. */
+static bool count_if_checked_out(struct changes *changes, const char *path)
+{
+    bool is_checked_out = matches_cover(&changes->checkouts, slice_of(path));
+    changes->checked_out_count += is_checked_out;
+    return is_checked_out;
+}
+
 static void add(struct changes *changes, enum topic topic, const char *path)
 {
-    strings_add(&changes->paths[topic], roll_relative(path, changes->layout->project));
+    if (topic == NEW_REPOSITORY || topic == CLOSED || !count_if_checked_out(changes, path))
+        strings_add(&changes->paths[topic], roll_relative(path, changes->layout->project));
     add_in_full(changes, headings[topic], path);
 }
 
@@ -62,6 +74,11 @@ static void add_package(struct changes *changes, const struct record *old, const
         add(changes, UNREAD_PACKAGE, new->path);
     if (names.count == 0)
         return;
+    add_in_full(changes, "scripts changed in ", new->path);
+    for (size_t i = 0; i < names.count; i++)
+        add_in_full(changes, "    ", names.items[i]);
+    if (count_if_checked_out(changes, new->path))
+        return;
     AUTO(buffer_free) struct buffer line = { 0 };
     strings_add(&path, roll_relative(new->path, changes->layout->project));
     buffer_add_text(&line, "scripts changed in ");
@@ -69,9 +86,6 @@ static void add_package(struct changes *changes, const struct record *old, const
     buffer_add_text(&line, ": ");
     changes->has_left_something_out |= !roll_add(&line, &names);
     strings_add(&changes->packages, buffer_text(&line));
-    add_in_full(changes, "scripts changed in ", new->path);
-    for (size_t i = 0; i < names.count; i++)
-        add_in_full(changes, "    ", names.items[i]);
 }
 
 /* A bare one's line speaks for its config and hooks too. */
@@ -119,6 +133,25 @@ static bool is_within_any(const char *path, const struct strings *folders)
     return false;
 }
 
+/* Only a new folder counts, or `git init` would quieten what is planted in one that the user works
+ * in. A dot folder is some tool's. A killed run's baseline has no folders, so it shows none as new.
+ */
+static void find_checkouts(struct changes *changes, const struct snapshot *before,
+                           const struct snapshot *after)
+{
+    if (snapshot_find(before, changes->layout->project) == NULL)
+        return;
+    for (size_t i = 0; i < after->count; i++) {
+        const struct record *record = after->records[i];
+        if (record->kind != KIND_REPOSITORY || strcmp(disk_name(record->path), ".git") != 0)
+            continue;
+        AUTO(drop_memory) char *folder = disk_parent(record->path);
+        if (snapshot_find(before, folder) == NULL && disk_name(folder)[0] != '.' &&
+            snapshot_find(after, folder)->kind == KIND_PLAIN)
+            matches_add(&changes->checkouts, folder);
+    }
+}
+
 /* Otherwise a few decoys would push the file that matters out of sight. */
 static void save_in_full(struct changes *changes)
 {
@@ -134,6 +167,7 @@ void changes_report(const struct snapshot *before, const struct snapshot *after,
                     const struct layout *layout, const char *preface)
 {
     AUTO(changes_free) struct changes changes = { layout };
+    find_checkouts(&changes, before, after);
     for (size_t i = 0; i < after->count; i++) {
         const struct record *new = after->records[i];
         if (new->kind != KIND_PLAIN && is_within_any(new->path, &before->roots))
@@ -146,12 +180,16 @@ void changes_report(const struct snapshot *before, const struct snapshot *after,
         changes.has_left_something_out |= !roll_add(&names, &changes.paths[topic]);
         if (changes.paths[topic].count > 0)
             notices_warn(layout->notices, "%s%s", headings[topic], buffer_text(&names));
+        if (topic == NEW_REPOSITORY && changes.checked_out_count > 0)
+            notices_warn(layout->notices, "files in them that the host or CI may run: %zu",
+                         changes.checked_out_count);
     }
     for (size_t i = 0; i < changes.packages.count && i < PACKAGES_SHOWN; i++)
         notices_warn(layout->notices, "%s", changes.packages.items[i]);
     if (changes.packages.count > PACKAGES_SHOWN)
         notices_warn(layout->notices, "scripts changed in %zu more package.json files",
                      changes.packages.count - PACKAGES_SHOWN);
-    if (changes.has_left_something_out || changes.packages.count > PACKAGES_SHOWN)
+    if (changes.has_left_something_out || changes.packages.count > PACKAGES_SHOWN ||
+        changes.checked_out_count > 0)
         save_in_full(&changes);
 }

@@ -12,9 +12,7 @@
 #include "sandbox-lite/project/conceal.h"
 #include "sandbox-lite/project/roll.h"
 #include "sandbox-lite/project/survey.h"
-
-/* The command can write git's index, so once a file has been seen untracked, it counts as such. */
-#define FACT_UNTRACKED "untracked"
+#include "sandbox-lite/project/vouch.h"
 
 enum {
     WORTH_CACHING = 16, /* reads */
@@ -27,6 +25,7 @@ struct project {
     struct strings readable, writable; /* the user's grants, free of links */
     struct strings work_trees;
     struct sieves sieves;
+    struct vouched vouched;
     struct baseline baseline;
 };
 
@@ -60,6 +59,7 @@ struct project *project_survey(const struct layout *layout, UNUSED struct error 
 {
     struct project *project = must_alloc(sizeof *project);
     *project = (struct project){ layout, .baseline.fd = -1 };
+    vouched_begin(&project->vouched);
     resolve_all(layout->read, &project->readable);
     resolve_all(layout->write, &project->writable);
 
@@ -87,6 +87,7 @@ void project_free(struct project *project)
     if (project == NULL)
         return;
     baseline_end(&project->baseline);
+    strings_free(&project->vouched.paths);
     sieves_free(&project->sieves);
     survey_free(&project->survey);
     strings_free(&project->readable);
@@ -118,16 +119,14 @@ static char *resolve(const struct record *record)
     return record->type == DT_LNK ? realpath(record->path, NULL) : must_copy(record->path);
 }
 
-static bool hide_env_file(const struct project *project, const struct record *record,
-                          struct git *git, struct matches *hidden)
+static bool hide_env_file(struct project *project, const struct record *record, struct git *git,
+                          struct matches *hidden)
 {
-    struct notices *notices = project->layout->notices;
     AUTO(drop_memory) char *real = resolve(record);
     struct stat status;
     if (real == NULL || stat(real, &status) != 0 || !S_ISREG(status.st_mode) ||
-        (!notices_recall(notices, FACT_UNTRACKED, real) && git_is_tracked(git, real)))
+        vouch_for(&project->vouched, record->path, real, git, project->layout->notices))
         return false;
-    notices_remember(notices, FACT_UNTRACKED, real);
     remember_way(project, record->path);
     if (strings_has(&project->readable, real) || strings_has(&project->writable, real) ||
         matches_cover(hidden, slice_of(real)))
@@ -148,7 +147,7 @@ static void mention_hidden(struct notices *notices, const struct strings *paths,
                  paths->count > 1 ? "one" : "it", fix, buffer_text(&first));
 }
 
-static void hide_by_default(const struct project *project, struct git *git, struct matches *hidden)
+static void hide_by_default(struct project *project, struct git *git, struct matches *hidden)
 {
     const struct layout *layout = project->layout;
     const struct snapshot *found = &project->survey.found;
@@ -228,5 +227,6 @@ void project_finish(struct project *project, struct notices *notices)
     struct survey again = { .earlier = &project->survey.found, .is_second_look = true };
     run_survey(project, &again);
     changes_report(&project->survey.found, &again.found, project->layout, NULL);
+    vouched_finish(&project->vouched, &project->survey.found, &again.found, notices);
     sieves_finish(&project->sieves, notices);
 }

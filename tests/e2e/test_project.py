@@ -74,6 +74,35 @@ def test_one_run_cannot_uncover_a_secret_for_the_next(postern, trick):
     assert SECRET not in run(postern, "chmod -R u+rx . || true; cat */b/.env || true").stdout
 
 
+@pytest.mark.parametrize("trick", [
+    "git add a/.env; rm a/.env", f"git add a/.env; {GIT} commit -qm two",
+    "git init -q a; git -C a add .env; rm a/.env",
+    "git add a/.env; git update-index --split-index; rm a/.env",
+    "mv a/.env a/x; git add a/x; rm a/x; ln -s x a/.env",
+])
+def test_an_index_entry_does_not_uncover_a_secret_that_comes_later(postern, trick):
+    postern.write(".env.test", "")
+    commit_all(postern)
+    run(postern, f"mkdir a; printf %{len(SECRET)}s > a/.env; {trick}")
+    plant(postern, "a/.env", ".env.test")
+    assert showing(postern) == {".env.test"}
+
+
+def test_a_new_checkout_is_one_finding_and_keeps_its_tracked_env_files(postern):
+    for path in (".envrc", ".github/workflows/ci.yml"):
+        postern.write(path, "")
+    postern.write("web/package.json", '{"scripts": {"test": "jest"}}')
+    plant(postern, ".env.test")
+    commit_all(postern)
+    script = "git worktree add -q wt; git clone -q . copy; git init -q web; touch web/.envrc"
+    planted, repositories, count, rest = run(postern, script, "--quiet").stderr.splitlines()
+    assert planted.endswith(": web/.envrc") and count.endswith("may run: 6")
+    assert set(repositories.split(": ")[-1].split(", ")) == {"wt/.git", "copy/.git", "web/.git"}
+    listed = next(postern.state.rglob("changes.txt"))
+    assert str(listed) in rest and "copy/.envrc" in listed.read_text()
+    assert showing(postern) == {".env.test", "wt/.env.test", "copy/.env.test"}
+
+
 def test_git_neither_fails_on_a_hidden_file_nor_stages_it(postern):
     postern.write("file", "1")
     commit_all(postern)
@@ -81,6 +110,25 @@ def test_git_neither_fails_on_a_hidden_file_nor_stages_it(postern):
     script = f"touch new; {GIT} stash -qu; git stash pop >&2; git add -A; git status --porcelain"
     assert run(postern, script, "--hide", "*.key").stdout == "A  new\n"
     assert (postern.project / ".env").read_text() == SECRET
+
+
+@pytest.mark.parametrize("options", [[], ["--nested"]])
+def test_files_move_across_pinned_folders_which_stay_put(postern, options):
+    postern.write("pk/a/f", "1")
+    postern.write("pk/a/.vscode/settings.json", "{}")
+    commit_all(postern)
+    plant(postern, "pk/a/.env")
+    script = ("sleep 0.2; git mv pk/a/f f; ln f pk/a/.vscode/g; ln f .git/g;"  # the watch has looked
+              "for d in pk pk/a pk/a/.vscode .git; do mv $d moved 2>&1 || true; done")
+    assert run(postern, script, *options).stdout.count("busy") == 4
+    assert (postern.project / "f").stat().st_nlink == 3
+
+
+def test_pins_hold_in_a_mount_namespace_with_a_root_of_its_own(postern):
+    plant(postern, "pk/.env")
+    done = postern("run", "--nested", "bwrap", "--unshare-user", "--dev-bind", "/", "/", "sh", "-c",
+                   "cat /../[0-9]*/pk/.env; mv pk moved 2>&1; true")
+    assert "busy" in done.stdout and SECRET not in done.stdout
 
 
 def test_the_cached_survey_notices_what_is_new(postern):

@@ -13,11 +13,11 @@
 #define BASELINE_PREFIX "baseline-"
 
 /* A repository's worktrees share `keep`, and each has a cache of its own. */
-static char *cache_path(const struct layout *layout)
+static char *cache_path(const struct layout *layout, const char *name)
 {
     struct stat status = { 0 };
     stat(layout->project, &status);
-    return must_format("%s/survey-%ju", layout->keep, (uintmax_t)status.st_ino);
+    return must_format("%s/%s-%ju", layout->keep, name, (uintmax_t)status.st_ino);
 }
 
 static bool store(int fd, const struct snapshot *snapshot, bool with_folders)
@@ -27,18 +27,19 @@ static bool store(int fd, const struct snapshot *snapshot, bool with_folders)
     return !bytes.failed && fd_write_all(fd, buffer_bytes(&bytes));
 }
 
-void archive_load_cache(const struct layout *layout, struct snapshot *out)
+void archive_load_cache(const struct layout *layout, const char *name, struct snapshot *out)
 {
-    AUTO(drop_memory) char *path = cache_path(layout);
+    AUTO(drop_memory) char *path = cache_path(layout, name);
     AUTO(drop_fd) int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (!snapshot_read(out, fd) && fd >= 0 && !layout->is_dry_run)
         unlink(path);
 }
 
 /* Not file_replace(), which waits for the disk. What a crash cuts short is not read. */
-void archive_save_cache(const struct layout *layout, const struct snapshot *snapshot)
+void archive_save_cache(const struct layout *layout, const char *name,
+                        const struct snapshot *snapshot)
 {
-    AUTO(drop_memory) char *path = cache_path(layout);
+    AUTO(drop_memory) char *path = cache_path(layout, name);
     AUTO(drop_memory) char *draft = must_format("%s.XXXXXX", path);
     AUTO(drop_fd) int fd = mkostemp(draft, O_CLOEXEC);
     unlink(path); /* ext4 starts to write at once when a file is renamed over another */

@@ -5,9 +5,10 @@
 #include "sandbox-lite/layout.h"
 #include "sandbox-lite/project/snapshot.h"
 
-/* The cache spares the next survey from reading what has not changed. */
-void archive_load_cache(const struct layout *layout, struct snapshot *out);
-void archive_save_cache(const struct layout *layout, const struct snapshot *snapshot);
+/* A cache spares the next run from reading what has not changed. */
+void archive_load_cache(const struct layout *layout, const char *name, struct snapshot *out);
+void archive_save_cache(const struct layout *layout, const char *name,
+                        const struct snapshot *snapshot);
 
 /* A run's starting point, kept until its changes are reported. Its run holds a lock on it, so one
  * that is unlocked was left by a launcher that was killed. */

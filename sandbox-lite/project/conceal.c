@@ -72,7 +72,15 @@ static void mention_sieves(const struct sieves *sieves, const struct layout *lay
                      buffer_text(&line));
 }
 
-bool conceal(const struct matches *hidden, struct sieves *sieves, const struct layout *layout,
+static void name_unsieved_crowds(struct matches *hidden, const struct matches *sieved)
+{
+    size_t position = 0;
+    for (const struct crowd *crowd; (crowd = table_next(&hidden->crowds, &position)) != NULL;)
+        if (table_find(&sieved->known, slice_of(crowd->folder)) == NULL)
+            matches_name_each(hidden, crowd);
+}
+
+bool conceal(struct matches *hidden, struct sieves *sieves, const struct layout *layout,
              const struct git *git, struct plan *plan, struct error *err)
 {
     if (matches_cover(hidden, slice_of(layout->cwd)) || table_find(&hidden->known, SLICE("/")))
@@ -87,6 +95,7 @@ bool conceal(const struct matches *hidden, struct sieves *sieves, const struct l
     AUTO(matches_free) struct matches sieved = { 0 };
     for (size_t i = 0; i < sieves->folders.count; i++)
         matches_add(&sieved, sieves->folders.items[i]);
+    name_unsieved_crowds(hidden, &sieved);
     AUTO(strings_free) struct strings blanks = { 0 };
     for (size_t i = 0; i < hidden->paths.count; i++) {
         const char *path = hidden->paths.items[i];

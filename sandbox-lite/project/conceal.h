@@ -5,6 +5,5 @@
 #include "sandbox-lite/project/sieve.h"
 
 /* Fails if the project itself, or the folder that the command starts in, would be hidden. */
-MUST_USE bool conceal(const struct matches *hidden, struct sieves *sieves,
-                      const struct layout *layout, const struct git *git, struct plan *plan,
-                      struct error *err);
+MUST_USE bool conceal(struct matches *hidden, struct sieves *sieves, const struct layout *layout,
+                      const struct git *git, struct plan *plan, struct error *err);

@@ -1,7 +1,6 @@
 #include "sandbox-lite/project/matches.h"
 
 #include <errno.h>
-#include <fnmatch.h>
 #include <limits.h>
 
 #include "base/files.h"
@@ -21,6 +20,7 @@ struct lead {
 struct search {
     struct matches *matches;
     const struct plan *plan;
+    struct census *census;
     struct lead *leads;
     size_t lead_count;
 };
@@ -34,18 +34,33 @@ void matches_add(struct matches *matches, const char *path)
     must_succeed(table_put(&matches->known, slice_of(copy), copy));
 }
 
+static bool is_in_crowd(const struct matches *matches, struct slice path)
+{
+    size_t start = path.len;
+    while (start > 0 && path.ptr[start - 1] != '/')
+        start--;
+    const struct crowd *crowd =
+        start > 0 ? table_find(&matches->crowds, slice_head(path, start - 1)) : NULL;
+    char whole[PATH_MAX];
+    struct stat status;
+    return crowd != NULL && slice_to_text(path, whole, sizeof whole) &&
+           name_matches(crowd->pattern, &whole[start]) && lstat(whole, &status) == 0 &&
+           S_ISREG(status.st_mode);
+}
+
 bool matches_cover(const struct matches *matches, struct slice path)
 {
     for (size_t end = path.len; end > 0 && matches->known.count > 0; end--)
         if ((end == path.len || path.ptr[end] == '/') &&
             table_find(&matches->known, slice_head(path, end)) != NULL)
             return true;
-    return false;
+    return matches->crowds.count > 0 && is_in_crowd(matches, path);
 }
 
 void matches_free(struct matches *matches)
 {
     table_free(&matches->known, NULL);
+    table_free(&matches->crowds, crowd_free);
     strings_free(&matches->paths);
 }
 
@@ -123,6 +138,36 @@ static void follow(struct search *search, const char *folder, const char *name, 
     add_lead(search, real, rest);
 }
 
+void matches_name_each(struct matches *matches, const struct crowd *crowd)
+{
+    AUTO(entries_close) struct entries entries;
+    entries_open(&entries, crowd->folder[0] != '\0' ? crowd->folder : "/");
+    unsigned char type;
+    for (const char *name; (name = entries_next(&entries, &type)) != NULL;) {
+        AUTO(drop_memory) char *path = join(crowd->folder, name);
+        if (type == DT_REG && name_matches(crowd->pattern, name))
+            matches_add(matches, path);
+    }
+}
+
+/* Owns the crowd. A folder can have one. */
+static void add_crowd(struct matches *matches, struct crowd *crowd)
+{
+    unsigned char type;
+    struct slice files = buffer_bytes(&crowd->files);
+    for (const char *name; (name = crowd_next(&files, &type)) != NULL;) {
+        AUTO(drop_memory) char *path = join(crowd->folder, name);
+        matches_add(matches, path);
+    }
+    if (crowd->count > 0 && table_find(&matches->crowds, slice_of(crowd->folder)) == NULL) {
+        must_succeed(table_put(&matches->crowds, slice_of(crowd->folder), crowd));
+        return;
+    }
+    if (crowd->count > 0)
+        matches_name_each(matches, crowd);
+    crowd_free(crowd);
+}
+
 /* With `again`, each subfolder is searched the same way. */
 static void scan(struct search *search, const char *folder, struct slice part, struct slice rest,
                  struct slice again)
@@ -131,20 +176,23 @@ static void scan(struct search *search, const char *folder, struct slice part, s
     if (!may_be_shown(search->plan, path) || add_if_closed(search, path))
         return;
     AUTO(drop_memory) char *pattern = must_copy_slice(part);
-    AUTO(entries_close) struct entries entries;
-    entries_open(&entries, path);
+    struct crowd *crowd = crowd_find(search->census, folder, pattern);
+    struct slice others = buffer_bytes(&crowd->others);
     unsigned char type;
-    for (const char *name; (name = entries_next(&entries, &type)) != NULL;) {
+    for (const char *name; (name = crowd_next(&others, &type)) != NULL;) {
         if (again.len > 0 && type == DT_DIR)
             add_lead(search, join(folder, name), again);
-        /* A name such as [id].key is also taken as it stands. */
-        if (fnmatch(pattern, name, 0) != 0 && strcmp(pattern, name) != 0)
+        if (type == DT_REG || !name_matches(pattern, name))
             continue;
         if (type == DT_LNK && rest.len == 0)
             follow(search, folder, name, rest);
         else if (type == DT_DIR || rest.len == 0)
             add_lead(search, join(folder, name), rest);
     }
+    if (rest.len == 0)
+        add_crowd(search->matches, crowd);
+    else
+        crowd_free(crowd);
 }
 
 static void pursue(struct search *search, const char *path, struct slice pattern)
@@ -162,9 +210,10 @@ static void pursue(struct search *search, const char *path, struct slice pattern
         scan(search, path, part, rest, again);
 }
 
-void matches_search(struct matches *matches, const char *pattern, const struct plan *plan)
+void matches_search(struct matches *matches, const char *pattern, const struct plan *plan,
+                    struct census *census)
 {
-    struct search search = { matches, plan };
+    struct search search = { matches, plan, census };
     struct slice rest = slice_of(pattern);
     next_part(&rest);
     add_lead(&search, must_copy(""), rest);

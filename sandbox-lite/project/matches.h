@@ -3,16 +3,22 @@
 
 #include "base/table.h"
 #include "sandbox-lite/plan.h"
+#include "sandbox-lite/project/crowd.h"
 
 /* Starts zeroed. Its paths exist, and are free of links. */
 struct matches {
     struct strings paths;
     struct table known;
+    struct table crowds; /* by folder: more matches, which are not among the paths */
 };
 
 /* A part of a pattern is as for fnmatch(3), where a star matches a leading dot too; `**` is any
  * number of folders. Wildcards search only where the plan's binds lead, and enter no link. */
-void matches_search(struct matches *matches, const char *pattern, const struct plan *plan);
+void matches_search(struct matches *matches, const char *pattern, const struct plan *plan,
+                    struct census *census);
+
+/* Adds a crowd's files to the paths. */
+void matches_name_each(struct matches *matches, const struct crowd *crowd);
 
 void matches_add(struct matches *matches, const char *path);
 

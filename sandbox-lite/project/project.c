@@ -64,7 +64,7 @@ struct project *project_survey(const struct layout *layout, UNUSED struct error 
     resolve_all(layout->write, &project->writable);
 
     AUTO(snapshot_free) struct snapshot cache = { 0 };
-    archive_load_cache(layout, &cache);
+    archive_load_cache(layout, "survey", &cache);
     project->survey.earlier = &cache;
     run_survey(project, &project->survey);
 
@@ -78,7 +78,7 @@ struct project *project_survey(const struct layout *layout, UNUSED struct error 
             strings_take(&project->work_trees, TAKE(folder));
     }
     if (!layout->is_dry_run && project->survey.fresh_count >= WORTH_CACHING)
-        archive_save_cache(layout, found);
+        archive_save_cache(layout, "survey", found);
     return project;
 }
 
@@ -204,12 +204,24 @@ static bool protect_startup_files(const struct project *project, struct matches 
     return true;
 }
 
+static void search_patterns(const struct layout *layout, const struct plan *plan,
+                            struct matches *hidden)
+{
+    AUTO(census_free) struct census census = { 0 };
+    archive_load_cache(layout, "census", &census.earlier);
+    strings_add(&census.found.roots, layout->project);
+    for (size_t i = 0; i < layout->hide->count; i++)
+        matches_search(hidden, layout->hide->items[i], plan, &census);
+    if (census.has_news && !layout->is_dry_run)
+        archive_save_cache(layout, "census", &census.found);
+}
+
 bool project_plan_covers(struct project *project, const struct layout *layout, struct git *git,
                          struct plan *plan, struct error *err)
 {
     AUTO(matches_free) struct matches hidden = { 0 };
-    for (size_t i = 0; i < layout->hide->count; i++)
-        matches_search(&hidden, layout->hide->items[i], plan);
+    if (layout->hide->count > 0)
+        search_patterns(layout, plan, &hidden);
     hide_by_default(project, git, &hidden);
     if (!conceal(&hidden, &project->sieves, layout, git, plan, err) ||
         !protect_startup_files(project, &hidden, plan, err))

@@ -32,24 +32,38 @@ static int by_path(const void *a, const void *b)
     return strcmp(((const struct candidate *)a)->path, ((const struct candidate *)b)->path);
 }
 
+static void tally(struct table *by_folder, struct slice folder, size_t count)
+{
+    struct candidate *candidate = table_find(by_folder, folder);
+    if (candidate == NULL) {
+        candidate = must_alloc(sizeof *candidate);
+        candidate->path = must_copy_slice(folder);
+        must_succeed(table_put(by_folder, folder, candidate));
+    }
+    candidate->hidden_count += count;
+}
+
+static size_t count_all(const struct matches *hidden)
+{
+    size_t count = hidden->paths.count, position = 0;
+    for (const struct crowd *crowd; (crowd = table_next(&hidden->crowds, &position)) != NULL;)
+        count += crowd->count;
+    return count;
+}
+
 /* The folders that hold matches, each after its parent. */
 static struct candidate *find_candidates(const struct matches *hidden, size_t *count)
 {
     struct candidate *candidates = NULL;
     struct table by_folder = { 0 };
     for (size_t i = 0; i < hidden->paths.count; i++) {
-        struct slice path = slice_of(hidden->paths.items[i]);
-        struct slice folder =
-            slice_head(path, path.len - strlen(disk_name(hidden->paths.items[i])) - 1);
-        struct candidate *candidate = table_find(&by_folder, folder);
-        if (candidate == NULL) {
-            candidate = must_alloc(sizeof *candidate);
-            candidate->path = must_copy_slice(folder);
-            must_succeed(table_put(&by_folder, folder, candidate));
-        }
-        candidate->hidden_count++;
+        const char *path = hidden->paths.items[i];
+        tally(&by_folder, slice_head(slice_of(path), (size_t)(disk_name(path) - path) - 1), 1);
     }
     size_t position = 0;
+    for (const struct crowd *crowd; (crowd = table_next(&hidden->crowds, &position)) != NULL;)
+        tally(&by_folder, slice_of(crowd->folder), crowd->count);
+    position = 0;
     for (const struct candidate *each; (each = table_next(&by_folder, &position)) != NULL;)
         *APPEND(candidates, *count) = *each;
     table_free(&by_folder, free);
@@ -80,22 +94,33 @@ static bool is_shown_plainly(const struct plan *plan, const char *folder, unsign
     return is_plain;
 }
 
+static void keep_unless_hidden(const char *folder, const char *name, const struct matches *hidden,
+                               struct strings *kept)
+{
+    AUTO(buffer_free) struct buffer path = { 0 };
+    buffer_add_text(&path, folder);
+    buffer_add_byte(&path, '/');
+    buffer_add_text(&path, name);
+    if (table_find(&hidden->known, buffer_bytes(&path)) == NULL)
+        strings_add(kept, buffer_text(&path));
+}
+
 /* Fails if there are more than `limit`. */
 static bool list_kept(const char *folder, const struct matches *hidden, size_t limit,
                       struct strings *kept)
 {
+    unsigned char type;
+    const struct crowd *crowd = table_find(&hidden->crowds, slice_of(folder));
+    if (crowd != NULL) {
+        struct slice others = buffer_bytes(&crowd->others);
+        for (const char *name; (name = crowd_next(&others, &type)) != NULL;)
+            keep_unless_hidden(folder, name, hidden, kept);
+        return kept->count <= limit;
+    }
     AUTO(entries_close) struct entries entries;
     entries_open(&entries, folder);
-    AUTO(buffer_free) struct buffer path = { 0 };
-    unsigned char type;
-    for (const char *name; kept->count <= limit && (name = entries_next(&entries, &type));) {
-        buffer_consume(&path, buffer_length(&path));
-        buffer_add_text(&path, folder);
-        buffer_add_byte(&path, '/');
-        buffer_add_text(&path, name);
-        if (table_find(&hidden->known, buffer_bytes(&path)) == NULL)
-            strings_add(kept, buffer_text(&path));
-    }
+    for (const char *name; kept->count <= limit && (name = entries_next(&entries, &type));)
+        keep_unless_hidden(folder, name, hidden, kept);
     return entries.fd >= 0 && kept->count <= limit;
 }
 
@@ -157,7 +182,7 @@ void sieves_plan(struct sieves *sieves, const struct matches *hidden, const stru
                  struct plan *plan)
 {
     struct rlimit files;
-    if (hidden->paths.count < MANY || getrlimit(RLIMIT_NOFILE, &files) != 0)
+    if (count_all(hidden) < MANY || getrlimit(RLIMIT_NOFILE, &files) != 0)
         return;
     size_t max_binds = files.rlim_cur > SPARE_FILES ? files.rlim_cur - SPARE_FILES : 0;
     size_t count = 0;

@@ -4,6 +4,7 @@
 
 #include <dirent.h>
 
+#include "base/clock.h"
 #include "base/cursor.h"
 #include "base/files.h"
 #include "base/memory.h"
@@ -12,6 +13,7 @@
 #define END "end\n"
 
 enum { STORED_MAX = 256 * 1024 * 1024, FIELDS_SIZE = offsetof(struct record, path) };
+enum { FINE_GRAIN_MS = 20, COARSE_GRAIN_MS = 2000 };
 
 static uint64_t nanoseconds(struct timespec time)
 {
@@ -27,6 +29,13 @@ struct stamp stamp_of(const struct stat *status)
 bool stamp_equal(struct stamp a, struct stamp b)
 {
     return memcmp(&a, &b, sizeof a) == 0;
+}
+
+bool is_settled(const struct stat *status)
+{
+    int64_t changed_ms = (int64_t)(stamp_of(status).changed_ns / 1000000);
+    int grain_ms = status->st_ctim.tv_nsec != 0 ? FINE_GRAIN_MS : COARSE_GRAIN_MS;
+    return changed_ms + grain_ms < clock_wall_ms();
 }
 
 struct slice record_content(const struct record *record)

@@ -33,6 +33,7 @@ struct snapshot {
 
 struct stamp stamp_of(const struct stat *status);
 bool stamp_equal(struct stamp a, struct stamp b);
+bool is_settled(const struct stat *status);
 
 /* A folder's entries that matter, or what a file is compared by. */
 struct slice record_content(const struct record *record);

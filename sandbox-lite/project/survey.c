@@ -8,7 +8,6 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "base/files.h"
 #include "base/memory.h"
 #include "sandbox-lite/git/disk.h"
@@ -21,16 +20,7 @@ enum {
     FILE_MAX = 1024 * 1024,
     KEPT_MAX = 32 * 1024 * 1024,
     BLOCK_SIZE = 8192,
-    FINE_GRAIN_MS = 20,
-    COARSE_GRAIN_MS = 2000,
 };
-
-static bool is_settled(const struct stat *status)
-{
-    int64_t changed_ms = (int64_t)(stamp_of(status).changed_ns / 1000000);
-    int grain_ms = status->st_ctim.tv_nsec != 0 ? FINE_GRAIN_MS : COARSE_GRAIN_MS;
-    return changed_ms + grain_ms < clock_wall_ms();
-}
 
 static void add_entry(struct buffer *out, enum kind kind, unsigned char type, const char *name)
 {

@@ -205,6 +205,19 @@ def test_thousands_of_matches_cost_few_mounts_and_lose_no_write(postern):
     assert f"the host replaced {notes}" in shell.end()
 
 
+@pytest.mark.parametrize("folder, count", [("keys", 600), ("keys", 70), (".", 600)])
+def test_cached_matches_notice_what_is_new(postern, folder, count):
+    fill(postern, folder, count)
+    hide = ["--hide", "*.key"]
+    postern.wait_until(
+        lambda: not showing(postern, *hide) and list(postern.state.rglob("census-*")), "a cache")
+    assert showing(postern, *hide, "--read", f"{folder}/1.key") == set()
+    assert len(showing(postern, "--hide", "*[0-8].key", "--hide", "*[1-9].key")) == 0
+    assert len(showing(postern, "--hide", "*[1-9].key")) == count // 10
+    plant(postern, f"{folder}/new.key", f"{folder}/sub/new.key", f"{folder}/notes")
+    assert showing(postern, *hide) == {os.path.normpath(f"{folder}/notes")}
+
+
 STARTUP = [".envrc", "mise.toml", ".vscode/tasks.json", ".idea/runConfigurations/a.xml",
            ".devcontainer/devcontainer.json", ".claude/settings.json", ".claude/hooks/a.sh",
            ".mcp.json", ".cursor/mcp.json", ".codex/config.toml", ".gemini/settings.json",

@@ -118,7 +118,7 @@ def test_files_move_across_pinned_folders_which_stay_put(postern, options):
     postern.write("pk/a/.vscode/settings.json", "{}")
     commit_all(postern)
     plant(postern, "pk/a/.env")
-    script = ("sleep 0.2; git mv pk/a/f f; ln f pk/a/.vscode/g; ln f .git/g;"  # the watch has looked
+    script = ("sleep 0.2; git mv pk/a/f f; ln f pk/a/.vscode/g; ln f .git/g;"  # the watch looks
               "for d in pk pk/a pk/a/.vscode .git; do mv $d moved 2>&1 || true; done")
     assert run(postern, script, *options).stdout.count("busy") == 4
     assert (postern.project / "f").stat().st_nlink == 3

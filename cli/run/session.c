@@ -82,6 +82,9 @@ int session_describe(const struct session *session)
     }
     AUTO(buffer_free) struct buffer command = { 0 }, text = { 0 };
     plan_describe(session->plan, &text);
+    const struct ports *published = &policy_sandbox(session->policy)->publish;
+    for (size_t i = 0; i < published->count; i++)
+        buffer_format(&text, "%-12s %u\n", "publish", published->items[i]);
     environment_describe(&run.environment, &text);
     record_add_command(session->command, &command);
     buffer_format(&text, "%-12s ", "run");

@@ -12,7 +12,7 @@ COLUMNS = {
     "bulk": ["MiB/s", "CPU ms/GiB", "proxy core %", "load core %"],
     "latency": ["p50 us", "p99 us", "CPU us/req"],
     "idle": ["RSS KiB/conn", "PSS KiB/conn", "base RSS MiB", "held"],
-    "start-up": ["p50 ms", "p90 ms", "starts"],
+    "start-up": ["p50 ms", "p90 ms", "starts", "idle PSS MiB"],
 }
 COMPARED = {"rate": "CPU us/req", "bulk": "CPU ms/GiB", "latency": "p50 us",
             "idle": "RSS KiB/conn", "start-up": "p50 ms"}

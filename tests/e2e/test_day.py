@@ -92,10 +92,11 @@ def test_a_missing_program_is_told_of_read(postern):
 
 def test_a_dry_run_shows_host_ports_nesting_and_limits(postern):
     done = postern("run", "--dry-run", "--host-port", 5432, "--nested", "--memory", "1M",
-                   "--pids", 50, "--timeout", "1h30m", "true")
+                   "--publish", 3000, "--pids", 50, "--timeout", "1h30m", "true")
     shown = dict(line.split()[:2] for line in done.stdout.splitlines())
     assert [shown[name] for name in ("host-port", "memory", "pids", "timeout")] == [
         "5432", "1048576", "50", "5400"]
+    assert shown["publish"] == "3000"
     assert "nested" in shown and "\nnested" not in postern("run", "--dry-run", "true").stdout
 
 

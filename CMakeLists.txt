@@ -32,7 +32,7 @@ endif()
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-foreach(library openssl>=3.0 libevent_core libcares sqlite3 yaml-0.1 jansson libseccomp libmnl
+foreach(library openssl>=3.0 libevent_core libcares libnghttp2 sqlite3 yaml-0.1 jansson libseccomp libmnl
                 libnftnl)
   string(REGEX MATCH "^[a-z_]+" name ${library})
   pkg_check_modules(${name} REQUIRED IMPORTED_TARGET ${library})
@@ -50,7 +50,7 @@ postern_library(base)
 postern_library(rules base PkgConfig::yaml PkgConfig::jansson)
 postern_library(ca base PkgConfig::openssl)
 postern_library(gateway base rules ca Threads::Threads PkgConfig::libevent_core PkgConfig::openssl
-                PkgConfig::libcares PkgConfig::sqlite PkgConfig::jansson)
+                PkgConfig::libcares PkgConfig::libnghttp PkgConfig::sqlite PkgConfig::jansson)
 postern_library(sandbox-lite base PkgConfig::libseccomp PkgConfig::libmnl PkgConfig::libnftnl)
 
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS cli/*.c)

@@ -28,6 +28,8 @@ const char *const trust_variables[] = {
     "npm_config_cafile",
     "NPM_CONFIG_CAFILE",
     "CODEX_CA_CERTIFICATE",
+    "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH",
+    "HTTPLIB2_CA_CERTS",
     NULL,
 };
 

@@ -8,6 +8,14 @@ enum {
     HTTP_CHUNK_LINE_MAX = 4096,
     CLIENT_HELLO_MAX = 32 * 1024, /* with its record headers */
 
+    /* For each HTTP/2 connection. */
+    HTTP2_STREAMS_MAX = 128,
+    HTTP2_CONTINUATIONS_MAX = 8, /* after one HEADERS frame */
+    HTTP2_RESETS_MAX = 1000,     /* in a burst; then: */
+    HTTP2_RESETS_A_SECOND = 33,
+    HTTP2_FIRST_WINDOW = 256 * 1024, /* of a stream; widened once this much has been taken: */
+    HTTP2_WIDE_WINDOW = 2 * 1024 * 1024,
+
     ADDRESSES_MAX = 16, /* of one name */
     STAND_INS_MAX = 32 * 1024,
     DENIAL_KINDS_MAX = 10,
@@ -21,10 +29,9 @@ enum {
 };
 
 enum {
-    OPENING_MS = 30 * 1000, /* for a request's head, a SOCKS5 request or a TLS handshake */
-    DIAL_MS = 15 * 1000,    /* to resolve, connect and shake hands */
-    NEXT_ADDRESS_MS = 250,  /* RFC 8305 section 5 */
-    IDLE_MS = 15 * 60 * 1000,
+    OPENING_MS = 30 * 1000,     /* for a request's head, a SOCKS5 request or a TLS handshake */
+    DIAL_MS = 15 * 1000,        /* to resolve, connect and shake hands */
+    NEXT_ADDRESS_MS = 250,      /* RFC 8305 section 5 */
     HALF_CLOSED_MS = 60 * 1000, /* idle, for a request whose client may be gone */
     POOLED_MS = 30 * 1000,
     LINGER_MS = 5 * 1000,

@@ -87,6 +87,7 @@ bool worker_start(struct worker *worker, const struct door_socket *doors, size_t
         return error_system(err, "cannot make an event loop");
     const struct gateway_config *config = worker->config;
     const struct network_settings *network = policy_network(config->policy);
+    worker->loop.idle_ms = (int64_t)network->idle_timeout_ms;
     worker->resolver = resolver_new(&worker->loop, network);
     worker->tls_server.authority = config->authority;
     worker->tls_client.ca_files = &network->ca_files;

@@ -1,9 +1,13 @@
 #include "base/memory.h"
 #include "rules/policy_build.h"
 
+enum { USUAL_IDLE_MS = 15 * 60 * 1000 };
+
 struct policy *policy_new(void)
 {
-    return must_alloc(sizeof(struct policy));
+    struct policy *policy = must_alloc(sizeof *policy);
+    policy->network.idle_timeout_ms = USUAL_IDLE_MS;
+    return policy;
 }
 
 struct rule *policy_add_rule(struct policy *policy, enum rule_kind kind, struct slice text,

@@ -23,6 +23,7 @@ struct network_settings {
     struct endpoint *dns; /* none means the host's resolv.conf */
     size_t dns_count;
     struct strings ca_files; /* absolute */
+    uint64_t idle_timeout_ms;
 };
 
 size_t policy_credential_count(const struct policy *policy);

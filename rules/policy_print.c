@@ -52,6 +52,11 @@ static void put(json_t *object, const char *key, json_t *value)
     must_succeed(json_object_set_new(object, key, value) == 0);
 }
 
+static json_t *duration_json(unsigned long long ms)
+{
+    return ms % 1000 == 0 ? json_sprintf("%llus", ms / 1000) : json_sprintf("%llums", ms);
+}
+
 static json_t *network_json(const struct policy *policy)
 {
     char text[ENDPOINT_TEXT_SIZE];
@@ -63,7 +68,8 @@ static json_t *network_json(const struct policy *policy)
         append(dns, json_string(endpoint_format(&policy->network.dns[i], text)));
     for (size_t i = 0; i < policy->network.ca_files.count; i++)
         append(ca_files, printable(policy->network.ca_files.items[i]));
-    return json_pack("{so so so}", "hosts", hosts, "dns", dns, "ca_files", ca_files);
+    return json_pack("{so so so so}", "hosts", hosts, "dns", dns, "ca_files", ca_files,
+                     "idle_timeout", duration_json(policy->network.idle_timeout_ms));
 }
 
 static void put_strings(json_t *object, const char *key, const struct strings *list)
@@ -99,7 +105,7 @@ static json_t *sandbox_json(const struct sandbox_settings *sandbox)
     if (sandbox->pids > 0)
         put(object, "pids", json_integer((json_int_t)sandbox->pids));
     if (sandbox->timeout_ms > 0)
-        put(object, "timeout", json_sprintf("%llums", (unsigned long long)sandbox->timeout_ms));
+        put(object, "timeout", duration_json(sandbox->timeout_ms));
     if (sandbox->nested)
         put(object, "nested", json_true());
     return object;

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "base/quantity.h"
 #include "rules/schema.h"
 
 enum { PORT_DNS = 53 };
@@ -67,12 +68,20 @@ static bool read_ca_file(struct loader *loader, const struct node *node, void *t
     return true;
 }
 
+static bool read_idle_timeout(struct loader *loader, const struct node *node, void *target)
+{
+    uint64_t *ms = &((struct network_settings *)target)->idle_timeout_ms;
+    return (quantity_parse_duration(slice_of(node->text), ms) && *ms > 0) ||
+           schema_refuse(loader, node, "idle_timeout takes a duration such as 90s, 15m or 2h");
+}
+
 bool schema_read_network(struct loader *loader, const struct node *node, UNUSED void *target)
 {
     static const struct key_spec keys[] = {
         { "hosts", read_hosts },
         { "dns", read_dns, EACH_ITEM },
         { "ca_files", read_ca_file, EACH_ITEM },
+        { "idle_timeout", read_idle_timeout },
         { 0 },
     };
     return schema_expect(loader, node, NODE_MAP, "{dns: [192.0.2.53]}") &&

@@ -3,6 +3,7 @@
 # For other scripts to source.
 
 BUILD_PACKAGES=(gcc libc6-dev make cmake pkg-config libssl-dev libevent-dev libc-ares-dev
+    libnghttp2-dev
     libsqlite3-dev libyaml-dev libjansson-dev libseccomp-dev libmnl-dev libnftnl-dev)
 DEMO_PACKAGES=(ca-certificates curl openssl python3)
 TEST_PACKAGES=(libcmocka-dev git nginx strace gdb bubblewrap tmux less vim nodejs

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "gateway/http/http1_origin.h"
+#include "gateway/http/http2_origin.h"
 #include "gateway/http/own_reply.h"
 #include "gateway/http/rewrite.h"
 #include "gateway/net/dial.h"
@@ -55,6 +56,14 @@ static void explain_and_finish(struct exchange *exchange)
 
 /* ---- Finding the origin ---- */
 
+/* Without TLS nothing tells what an origin speaks, but a client that opens with HTTP/2 knows. */
+static enum pool_kind pool_kind_of(const struct exchange *exchange)
+{
+    if (exchange->visit.ruling.question.is_tls)
+        return POOL_TLS;
+    return exchange->request->is_http2 ? POOL_PLAIN_HTTP2 : POOL_PLAIN;
+}
+
 static void send_request(struct exchange *exchange, struct http_side *origin)
 {
     struct visit *visit = &exchange->visit;
@@ -74,13 +83,14 @@ static void send_request(struct exchange *exchange, struct http_side *origin)
         exchange->up.state = FLOW_ENDED;
     }
     exchange->active_ms = exchange->task.loop->now_ms;
-    task_set_deadline(&exchange->task, IDLE_MS);
+    task_set_deadline(&exchange->task, exchange->task.loop->idle_ms);
 }
 
 static void start_dial(struct exchange *exchange)
 {
     exchange->may_retry = false;
-    exchange->dial = dial_start(&exchange->visit, &exchange->task);
+    exchange->dial =
+        dial_start(&exchange->visit, &exchange->task, !exchange->request->is_websocket);
     if (exchange->dial == NULL)
         explain_and_finish(exchange);
 }
@@ -91,7 +101,12 @@ static void advance_dial(struct exchange *exchange)
     if (dial_advance(exchange->dial, &stream) == IO_WAIT)
         return;
     dial_free(TAKE(exchange->dial));
-    struct http_side *origin = stream != NULL ? http1_origin_new(&exchange->visit, stream) : NULL;
+    struct http_side *origin = NULL;
+    if (stream != NULL && (stream->tls != NULL ? tls_client_chose_http2(stream->tls)
+                                               : pool_kind_of(exchange) == POOL_PLAIN_HTTP2))
+        origin = http2_origin_new(&exchange->visit, stream);
+    else if (stream != NULL)
+        origin = http1_origin_new(&exchange->visit, stream);
     if (origin != NULL) {
         send_request(exchange, origin);
         return;
@@ -108,7 +123,11 @@ static void forward(struct exchange *exchange)
         finish(exchange);
         return;
     }
-    struct http_side *pooled = pool_take(&exchange->visit.worker->pool, &exchange->visit);
+    /* A WebSocket takes a whole connection, which must be HTTP/1.1. */
+    struct http_side *pooled =
+        request->is_websocket
+            ? NULL
+            : pool_take(&exchange->visit.worker->pool, pool_kind_of(exchange), &exchange->visit);
     if (pooled == NULL) {
         start_dial(exchange);
         return;
@@ -122,11 +141,11 @@ static void forward(struct exchange *exchange)
 
 static void check_idleness(struct exchange *exchange)
 {
-    int64_t left = exchange->active_ms + IDLE_MS - exchange->task.loop->now_ms;
+    int64_t left = exchange->active_ms + exchange->task.loop->idle_ms - exchange->task.loop->now_ms;
     if (left > 0)
         task_set_deadline(&exchange->task, left);
     else
-        exchange_fail(exchange->client, FAULT_TIMEOUT, "nothing moved for 15 minutes");
+        exchange_fail(exchange->client, FAULT_TIMEOUT, "nothing moved for network.idle_timeout");
 }
 
 static void exchange_run(struct task *task)
@@ -225,7 +244,9 @@ void exchange_response(struct http_side *origin, struct http_message *response)
     struct exchange *exchange = origin->exchange;
     exchange->may_retry = false;
     count_bytes(origin, response->size);
-    if (response->status >= 200) {
+    if (response->is_websocket)
+        exchange->up.state = FLOW_BODY;
+    if (http_is_final(response)) {
         exchange->visit.status = response->status;
         exchange->down.state = FLOW_BODY;
     }
@@ -239,6 +260,11 @@ bool exchange_can_take(struct http_side *from)
     bool can_take = to != NULL && to->ops->has_room(to);
     flow_from(from)->is_stalled = !can_take;
     return can_take;
+}
+
+bool exchange_has_peer(const struct http_side *side)
+{
+    return other_side(side) != NULL;
 }
 
 void exchange_drained(struct http_side *to)

@@ -40,6 +40,9 @@ void exchange_response(struct http_side *origin, struct http_message *response);
 
 bool exchange_can_take(struct http_side *from);
 void exchange_data(struct http_side *from, struct slice data);
+
+/* An end needs no room, only an origin to go to. The client's task is woken when there is one. */
+bool exchange_has_peer(const struct http_side *side);
 void exchange_end(struct http_side *from, struct http_fields *trailers);
 
 /* The stream that `from` may splice its body into, or NULL; and how much it then moved. */

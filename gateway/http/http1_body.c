@@ -39,11 +39,8 @@ void body_reader_skip(struct body_reader *reader, uint64_t count)
 /* Extensions are never passed on, so they need only be free of anything that ends a line. */
 static bool is_extension(struct slice text)
 {
-    for (size_t i = 0; i < text.len; i++)
-        if ((text.ptr[i] < ' ' && text.ptr[i] != '\t') || text.ptr[i] == 0x7f)
-            return false;
     text = slice_trim(text);
-    return text.len == 0 || text.ptr[0] == ';';
+    return text.len == 0 || (text.ptr[0] == ';' && !http_has_control(text));
 }
 
 static struct body_step read_size(struct body_reader *reader, struct slice in)

@@ -13,6 +13,14 @@ void http1_link_start(struct http1_link *link, struct stream *stream,
     stream->task = &link->task;
 }
 
+void http1_link_switch(struct http1_link *link)
+{
+    link->is_websocket = true;
+    link->incoming = (struct body_reader){ READ_UNTIL_CLOSE };
+    link->outgoing = BODY_UNTIL_CLOSE;
+    link->sent = SENT_HEAD;
+}
+
 /* ---- Receiving ---- */
 
 /* A parser starts over each time. Without this, a peer that sends a byte at a time would make a
@@ -90,9 +98,10 @@ enum io http1_link_receive(struct http1_link *link, const char **flaw)
         return IO_WAIT;
     if (!decode_input(link, &trailers, flaw)) {
         enum io io = fetch(link);
-        /* RFC 9112 section 9.8: without close_notify, such a body may be incomplete. */
+        /* RFC 9112 section 9.8: without close_notify, such a body may be incomplete. WebSocket's
+         * frames say for themselves whether they are. */
         if (link->incoming.state == READ_UNTIL_CLOSE && io == IO_END &&
-            link->stream->input == INPUT_ENDED)
+            (link->stream->input == INPUT_ENDED || link->is_websocket))
             link->incoming.state = READ_FINISHED;
         else if (io != IO_DONE)
             return io == IO_WAIT ? IO_WAIT : IO_END;
@@ -121,7 +130,7 @@ void http1_link_send_head(struct http1_link *link, const struct http_message *he
 {
     http1_write_head(stream_draft(link->stream), head, body, is_last);
     link->outgoing = body;
-    link->sent = head->method.len > 0 || head->status >= 200 ? SENT_HEAD : SENT_NOTHING;
+    link->sent = http_is_final(head) ? SENT_HEAD : SENT_NOTHING;
     task_wake(&link->task);
 }
 
@@ -143,6 +152,8 @@ void http1_link_send_end(struct http_side *side, const struct http_fields *trail
     struct http1_link *link = OWNER(side, struct http1_link, side);
     if (link->outgoing == BODY_CHUNKED)
         http1_write_last_chunk(stream_draft(link->stream), trailers);
+    if (link->is_websocket)
+        stream_end(link->stream, true);
     link->sent = SENT_ALL;
     task_wake(&link->task);
 }

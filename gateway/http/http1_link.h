@@ -12,12 +12,16 @@ struct http1_link {
     struct body_reader incoming;
     enum http_body outgoing;
     enum { SENT_NOTHING, SENT_HEAD, SENT_ALL } sent;
+    bool is_websocket;
     uint32_t examined; /* bytes of input that were too few for a head or for trailers */
 };
 
 /* Takes the stream over. */
 void http1_link_start(struct http1_link *link, struct stream *stream,
                       const struct http_side_ops *ops, void (*run)(struct task *));
+
+/* After a 101: from here on, all that comes and goes is one body each way. */
+void http1_link_switch(struct http1_link *link);
 
 /* IO_DONE once the input may hold a head that it did not hold before. If the parser then wants
  * more, call http1_link_want_more(). */

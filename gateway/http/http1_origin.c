@@ -19,7 +19,7 @@ struct origin {
     struct worker *worker;
     struct pool_entry entry;
     enum origin_state state;
-    bool answers_head;
+    bool answers_head, may_switch;
     bool is_last;
 };
 
@@ -28,6 +28,7 @@ static void send_request_head(struct http_side *side, const struct http_message 
     struct origin *origin = OWNER(side, struct origin, link.side);
     origin->state = ORIGIN_AWAITING;
     origin->answers_head = http_method_is(request, SLICE("HEAD"));
+    origin->may_switch = request->is_websocket;
     task_set_deadline(&origin->link.task, 0); /* the exchange keeps the time */
     http1_link_send_head(&origin->link, request, request->body, false);
 }
@@ -60,14 +61,16 @@ static void read_head(struct origin *origin)
     } else if (result.outcome != PARSE_OK) {
         exchange_fail(&link->side, FAULT_BAD_RESPONSE,
                       result.flaw != NULL ? result.flaw : "its header is too large");
-    } else if (response.status == 101) {
+    } else if (response.status == 101 && !(response.is_websocket && origin->may_switch)) {
         exchange_fail(&link->side, FAULT_BAD_RESPONSE, "it switches protocols unasked");
     } else {
         origin->is_last |= response.is_last;
         link->incoming = body_reader_for(&response);
+        if (response.is_websocket)
+            http1_link_switch(link);
         exchange_response(&link->side, &response);
         stream_consume(link->stream, response.size);
-        if (response.status >= 200)
+        if (http_is_final(&response))
             origin->state = ORIGIN_BODY;
         else
             task_wake(&link->task);
@@ -143,6 +146,16 @@ static void origin_run(struct task *task)
     free(origin);
 }
 
+static struct http_side *lend(struct pool_entry *entry)
+{
+    struct origin *origin = OWNER(entry, struct origin, entry);
+    /* A readable one has news that its task has not yet seen, most likely its end. */
+    if (origin->link.stream->readable)
+        return NULL;
+    pool_remove(&origin->worker->pool, entry);
+    return &origin->link.side;
+}
+
 struct http_side *http1_origin_new(const struct visit *visit, struct stream *stream)
 {
     static const struct http_side_ops ops = {
@@ -156,8 +169,8 @@ struct http_side *http1_origin_new(const struct visit *visit, struct stream *str
     }
     *origin = (struct origin){
         .worker = visit->worker,
-        .entry = { &origin->link.side, stream, *visit->ruling.question.destination,
-                   visit->address },
+        .entry = { lend, stream->tls != NULL ? POOL_TLS : POOL_PLAIN,
+                   *visit->ruling.question.destination, visit->address },
     };
     http1_link_start(&origin->link, stream, &ops, origin_run);
     return &origin->link.side;

@@ -4,9 +4,6 @@
 
 enum { METHOD_MAX = 64, CONNECTION_OPTIONS_MAX = 16 };
 
-#define OUTCOME(kind) ((struct parse_result){ (kind), NULL })
-#define MALFORMED(flaw) ((struct parse_result){ PARSE_MALFORMED, (flaw) })
-
 struct parser {
     struct slice rest; /* never reaches past HTTP_HEAD_MAX */
     size_t offered;
@@ -15,35 +12,12 @@ struct parser {
 
     /* What the fields that stay on this hop said. */
     struct slice host;
-    bool has_host, is_chunked;
+    bool has_host, is_chunked, names_websocket, names_upgrade;
     struct slice options[CONNECTION_OPTIONS_MAX];
     size_t option_count;
 };
 
 /* ---- Bytes and lines ---- */
-
-/* RFC 9110 section 5.6.2. */
-static const bool in_token[256] = {
-    ['a' ... 'z'] = true, ['A' ... 'Z'] = true, ['0' ... '9'] = true, ['#' ... '\''] = true,
-    ['^' ... '`'] = true, ['!'] = true,         ['*'] = true,         ['+'] = true,
-    ['-'] = true,         ['.'] = true,         ['|'] = true,         ['~'] = true,
-};
-
-static size_t token_length(struct slice text)
-{
-    size_t length = 0;
-    while (length < text.len && in_token[text.ptr[length]])
-        length++;
-    return length;
-}
-
-static bool has_control(struct slice text)
-{
-    bool found = false;
-    for (size_t i = 0; i < text.len; i++)
-        found |= (text.ptr[i] < ' ' && text.ptr[i] != '\t') || text.ptr[i] == 0x7f;
-    return found;
-}
 
 static void parser_start(struct parser *p, struct slice in, struct http_message *out)
 {
@@ -72,9 +46,11 @@ static const char *read_host(struct parser *p, struct slice value)
         return NULL;
     if (p->has_host)
         return "Host is repeated";
-    for (size_t i = 0; i < value.len; i++)
-        if (!in_token[value.ptr[i]] && !slice_has(SLICE(":[]"), value.ptr[i]))
+    for (struct slice rest = value; (rest = slice_skip(rest, http_token_length(rest))).len > 0;) {
+        if (!slice_has(SLICE(":[]"), rest.ptr[0]))
             return "Host is not a host and a port";
+        rest = slice_skip(rest, 1);
+    }
     p->has_host = true;
     p->host = value;
     return NULL;
@@ -108,48 +84,58 @@ static const char *read_connection(struct parser *p, struct slice value)
             return "Connection has more than 16 options";
         p->options[p->option_count++] = option;
         p->out->is_last |= slice_equal_folded(option, SLICE("close"));
+        p->names_upgrade |= slice_equal_folded(option, SLICE("upgrade"));
     }
     return NULL;
 }
 
-/* RFC 9110 sections 7.6.1 and 11.7. Those without a reader are just dropped. */
-static const struct {
-    struct slice name;
-    const char *(*read)(struct parser *p, struct slice value);
-} hop_fields[] = {
-    { BYTES("host"), read_host },
-    { BYTES("content-length"), read_length },
-    { BYTES("transfer-encoding"), read_coding },
-    { BYTES("connection"), read_connection },
-    { BYTES("keep-alive") },
-    { BYTES("te") },
-    { BYTES("upgrade") },
-    { BYTES("proxy-connection") },
-    { BYTES("proxy-authorization") },
-    { BYTES("proxy-authenticate") },
+static bool lists(struct slice list, struct slice word)
+{
+    while (list.len > 0)
+        if (slice_equal_folded(slice_trim(slice_split(&list, ',')), word))
+            return true;
+    return false;
+}
+
+static const char *read_te(struct parser *p, struct slice value)
+{
+    p->out->accepts_trailers |= !p->is_response && lists(value, SLICE("trailers"));
+    return NULL;
+}
+
+/* Behind any other protocol, such as h2c, requests would pass that no rule had seen. */
+static const char *read_upgrade(struct parser *p, struct slice value)
+{
+    p->names_websocket |= lists(value, SLICE("websocket"));
+    return NULL;
+}
+
+static const char *(*const hop_readers[HOP_IGNORED + 1])(struct parser *p, struct slice value) = {
+    [HOP_HOST] = read_host,
+    [HOP_CONTENT_LENGTH] = read_length,
+    [HOP_TRANSFER_ENCODING] = read_coding,
+    [HOP_CONNECTION] = read_connection,
+    [HOP_TE] = read_te,
+    [HOP_UPGRADE] = read_upgrade,
 };
 
 static struct parse_result read_field(struct parser *p, struct slice line)
 {
-    struct slice name = slice_head(line, token_length(line));
+    struct slice name = slice_head(line, http_token_length(line));
     struct slice rest = slice_skip(line, name.len);
     if (p->is_response)
         rest = slice_trim(rest);
     if (name.len == 0 || !slice_starts_with(rest, SLICE(":")))
         return MALFORMED("a header line is folded, or does not start with a name and a colon");
     struct slice value = slice_trim(slice_skip(rest, 1));
-    if (p->is_response ? slice_has(value, '\r') || slice_has(value, '\0') : has_control(value))
+    if (p->is_response ? slice_has(value, '\r') || slice_has(value, '\0') : http_has_control(value))
         return MALFORMED("a field's value has a control character");
 
-    for (size_t i = 0; i < COUNT(hop_fields); i++) {
-        if (name.len != hop_fields[i].name.len || !http_names_alike(name, hop_fields[i].name))
-            continue;
-        /* Transfer_Encoding means nothing to us, but something to a few servers: it is dropped. */
-        bool is_read = hop_fields[i].read != NULL && !slice_has(name, '_');
-        const char *flaw = is_read ? hop_fields[i].read(p, value) : NULL;
-        return flaw != NULL ? MALFORMED(flaw) : OUTCOME(PARSE_OK);
-    }
-    return OUTCOME(http_fields_add(&p->out->fields, name, value) ? PARSE_OK : PARSE_TOO_LARGE);
+    enum hop_field hop = http_hop_field(name);
+    if (hop == HOP_NONE)
+        return OUTCOME(http_fields_add(&p->out->fields, name, value) ? PARSE_OK : PARSE_TOO_LARGE);
+    const char *flaw = hop_readers[hop] != NULL ? hop_readers[hop](p, value) : NULL;
+    return flaw != NULL ? MALFORMED(flaw) : OUTCOME(PARSE_OK);
 }
 
 static struct parse_result read_fields(struct parser *p)
@@ -210,7 +196,7 @@ static struct slice without_scheme(struct slice target, struct http_message *out
 /* RFC 9112 section 3.2. The authority is checked later, by destination_parse(). */
 static const char *read_target(struct slice target, struct http_message *out)
 {
-    if (has_control(target) || slice_has(target, '\t') || slice_has(target, '#'))
+    if (!http_is_plain_target(target))
         return "the URL has a control character or a fragment";
     if (http_method_is(out, SLICE("CONNECT"))) {
         out->authority = target;
@@ -242,7 +228,7 @@ static struct parse_result read_request_line(struct parser *p)
         p->rest = slice_skip(p->rest, 2);
 
     /* These two are judged before the line is whole, so that nobody waits for a refusal. */
-    struct slice method = slice_head(p->rest, token_length(slice_head(p->rest, METHOD_MAX)));
+    struct slice method = slice_head(p->rest, http_token_length(slice_head(p->rest, METHOD_MAX)));
     struct slice after = slice_skip(p->rest, method.len);
     if (after.len > 0 && (method.len == 0 || after.ptr[0] != ' '))
         return MALFORMED("it does not start with an HTTP method");
@@ -274,6 +260,8 @@ struct parse_result http1_parse_request(struct slice in, struct http_message *ou
 
     bool is_connect = http_method_is(out, SLICE("CONNECT"));
     out->body = stated_body(&p);
+    out->is_websocket = p.names_websocket && p.names_upgrade && !out->is_http10 &&
+                        out->body == BODY_NONE && http_method_is(out, SLICE("GET"));
     if (is_connect && out->body != BODY_NONE)
         return MALFORMED("CONNECT has a body");
     /* Several libraries leave Host out of CONNECT, where it adds nothing. */
@@ -287,8 +275,9 @@ struct parse_result http1_parse_request(struct slice in, struct http_message *ou
 
 bool http1_looks_like_request(struct slice in)
 {
-    struct slice after = slice_skip(in, token_length(in));
-    return after.len < in.len && slice_starts_with(after, SLICE(" /"));
+    struct slice after = slice_skip(in, http_token_length(in));
+    return after.len < in.len &&
+           (slice_starts_with(after, SLICE(" /")) || slice_starts_with(after, SLICE(" * HTTP/")));
 }
 
 /* ---- Responses and trailers ---- */
@@ -306,7 +295,7 @@ static struct parse_result read_status_line(struct parser *p)
     struct slice digits = slice_split(&line, ' ');
     uint64_t status;
     if (!read_version(version, p->out) || digits.len != 3 ||
-        !slice_to_number(digits, 999, &status) || status < 100 || has_control(line))
+        !slice_to_number(digits, 999, &status) || status < 100 || http_has_control(line))
         return MALFORMED("the status line is malformed");
     p->out->status = (uint16_t)status;
     p->out->phrase = line;
@@ -328,7 +317,10 @@ struct parse_result http1_parse_response(struct slice in, bool answers_head,
     /* RFC 9112 section 6.3, and RFC 9110 section 8.6 for where a length may not stand. */
     bool is_always_empty = out->status < 200 || out->status == 204;
     out->has_length &= !is_always_empty;
-    if (is_always_empty || out->status == 304 || answers_head)
+    out->is_websocket = out->status == 101 && p.names_websocket;
+    if (out->is_websocket)
+        out->body = BODY_UNTIL_CLOSE;
+    else if (is_always_empty || out->status == 304 || answers_head)
         out->body = BODY_NONE;
     else
         out->body = p.is_chunked || out->has_length ? stated_body(&p) : BODY_UNTIL_CLOSE;

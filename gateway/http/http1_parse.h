@@ -6,19 +6,7 @@
 #pragma once
 
 #include "gateway/http/message.h"
-
-enum parse_outcome {
-    PARSE_OK,
-    PARSE_NEED_MORE, /* call again from the same start */
-    PARSE_MALFORMED,
-    PARSE_TARGET_TOO_LONG,
-    PARSE_TOO_LARGE,
-};
-
-struct parse_result {
-    enum parse_outcome outcome;
-    const char *flaw; /* static text, when malformed */
-};
+#include "gateway/http/syntax.h"
 
 /* *out starts zeroed but for its fields' storage, and borrows from the input. */
 MUST_USE struct parse_result http1_parse_request(struct slice in, struct http_message *out);

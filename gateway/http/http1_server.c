@@ -4,6 +4,7 @@
 
 #include "gateway/http/http1_link.h"
 #include "gateway/http/http1_parse.h"
+#include "gateway/http/http2_server.h"
 #include "gateway/net/farewell.h"
 #include "gateway/worker.h"
 
@@ -28,12 +29,11 @@ struct server {
 
 static void enter(struct server *server, enum server_state state)
 {
-    static const int64_t deadlines[SERVER_CLOSED + 1] = {
-        [SERVER_OPENING] = OPENING_MS,
-        [SERVER_IDLE] = IDLE_MS,
-    };
     server->state = state;
-    task_set_deadline(&server->link.task, deadlines[state]);
+    struct task *task = &server->link.task;
+    task_set_deadline(task, state == SERVER_OPENING ? OPENING_MS
+                            : state == SERVER_IDLE  ? task->loop->idle_ms
+                                                    : 0);
 }
 
 static void close_server(struct server *server, enum farewell how)
@@ -72,9 +72,9 @@ static void open_exchange(struct server *server, const struct http_message *requ
     }
 }
 
-static void refuse_unread(struct server *server, enum fault fault, const char *detail)
+static void refuse_unread(struct server *server, struct parse_result result)
 {
-    ruling_refuse(open_visit(server), fault, detail);
+    route_refuse_unread(result, open_visit(server));
     open_exchange(server, NULL);
 }
 
@@ -108,19 +108,14 @@ static void give_up_on_head(struct server *server)
     } else if (input.len == 0 || slice_equal(input, SLICE("\r\n"))) {
         close_server(server, FAREWELL_QUICK);
     } else if (server->link.task.overdue) {
-        refuse_unread(server, FAULT_REQUEST_TIMEOUT, NULL);
+        refuse_unread(server, OUTCOME(PARSE_NEED_MORE));
     } else {
-        refuse_unread(server, FAULT_BAD_REQUEST, "it ends within its header");
+        refuse_unread(server, MALFORMED("it ends within its header"));
     }
 }
 
 static void read_head(struct server *server)
 {
-    static const enum fault faults[] = {
-        [PARSE_MALFORMED] = FAULT_BAD_REQUEST,
-        [PARSE_TARGET_TOO_LONG] = FAULT_TARGET_TOO_LONG,
-        [PARSE_TOO_LARGE] = FAULT_HEAD_TOO_LARGE,
-    };
     struct http1_link *link = &server->link;
     /* A client that sends requests and reads no responses must not make them pile up. */
     enum io io = stream_has_room(link->stream) ? http1_link_gather(link) : IO_WAIT;
@@ -129,13 +124,19 @@ static void read_head(struct server *server)
             give_up_on_head(server);
         return;
     }
+    if (server->route.via != VIA_HTTP && link->sent == SENT_NOTHING &&
+        http2_looks_like_preface(stream_input(link->stream))) {
+        http2_serve_route(server->worker, TAKE(link->stream), &server->route, &server->visit);
+        enter(server, SERVER_CLOSED);
+        return;
+    }
     struct http_field storage[HTTP_FIELDS_MAX];
     struct http_message request = { .fields = { storage, 0, COUNT(storage) } };
     struct parse_result result = http1_parse_request(stream_input(link->stream), &request);
     if (result.outcome == PARSE_OK) {
         take_request(server, &request);
     } else if (result.outcome != PARSE_NEED_MORE) {
-        refuse_unread(server, faults[result.outcome], result.flaw);
+        refuse_unread(server, result);
     } else {
         if (server->state == SERVER_IDLE && stream_input(link->stream).len > strlen("\r\n"))
             enter(server, SERVER_OPENING);
@@ -175,7 +176,7 @@ static void watch_client(struct server *server)
 static void send_response_head(struct http_side *side, const struct http_message *response)
 {
     struct server *server = OWNER(side, struct server, link.side);
-    bool is_final = response->status >= 200;
+    bool is_final = http_is_final(response);
     if (!is_final && server->is_http10)
         return; /* RFC 9110 section 15.2 */
     enum http_body body = server->answers_head ? BODY_NONE : response->body;
@@ -186,7 +187,16 @@ static void send_response_head(struct http_side *side, const struct http_message
     bool closes = response->is_ours ? response->is_last || leaves_request_unread
                                     : is_final && response->is_last && leaves_request_unread;
     server->is_last |= body == BODY_UNTIL_CLOSE || closes;
-    http1_link_send_head(&server->link, response, body, is_final && server->is_last);
+
+    /* In HTTP/2 a response needs no length to be empty. */
+    struct http_message head = *response;
+    head.has_length |= body == BODY_NONE && head.status >= 200 && head.status != 204 &&
+                       head.status != 304 && !server->answers_head;
+    http1_link_send_head(&server->link, &head, body, is_final && server->is_last);
+    if (response->is_websocket) {
+        http1_link_switch(&server->link);
+        enter(server, SERVER_BODY);
+    }
 }
 
 static enum farewell farewell_when_cut(const struct http1_link *link)

@@ -47,7 +47,9 @@ void http1_write_head(struct buffer *out, const struct http_message *message, en
         buffer_add_number(out, message->length, 10);
         buffer_add(out, SLICE(LINE_END));
     }
-    if (is_last)
+    if (message->is_websocket)
+        buffer_add(out, SLICE("Connection: Upgrade" LINE_END "Upgrade: websocket" LINE_END));
+    else if (is_last)
         buffer_add(out, SLICE("Connection: close" LINE_END));
     write_fields(out, &message->fields);
 }

@@ -31,6 +31,8 @@ struct http_message {
     struct slice method, authority, path;
     struct slice query; /* with its question mark */
     enum http_scheme scheme;
+    bool accepts_trailers; /* TE: trailers, which gRPC insists on */
+    bool ends_with_secret; /* its last field is a credential */
 
     /* A response's. */
     uint16_t status;
@@ -41,8 +43,9 @@ struct http_message {
     bool has_length; /* a reply to HEAD can have one without a body */
     uint64_t length;
 
-    size_t size; /* of the head, as received */
-    bool is_http10;
+    size_t size;       /* of the head, as received */
+    bool is_websocket; /* a request that asks to switch to it, or a 101 that does */
+    bool is_http10, is_http2;
     bool is_last; /* its connection carries no other after it */
     bool is_ours; /* Postern answers, so nobody will read the rest of the request */
 };
@@ -62,11 +65,17 @@ static inline bool http_method_is(const struct http_message *request, struct sli
     return slice_equal(request->method, method);
 }
 
+/* Whether no other head follows it. */
+static inline bool http_is_final(const struct http_message *head)
+{
+    return head->method.len > 0 || head->status >= 200 || head->is_websocket;
+}
+
 /* RFC 9110 section 9.2.2. */
 bool http_is_idempotent(const struct http_message *request);
 
 /* Whether it has a field that some servers obey in place of the method. */
 bool http_overrides_method(const struct http_message *request);
 
-/* For the statuses that Postern itself answers with. */
+/* For Postern's own statuses, and the commonest that HTTP/2 brings without a phrase. */
 struct slice http_phrase(uint16_t status);

@@ -3,11 +3,10 @@
 #include <stdlib.h>
 
 #include "gateway/limits.h"
-#include "gateway/net/stream.h"
 
 struct pool_key {
     uint16_t port;
-    uint8_t is_tls, host_length;
+    uint8_t kind, host_length;
     char host[HOST_MAX];
 };
 
@@ -22,11 +21,11 @@ static struct slice key_bytes(const struct pool_key *key)
     return (struct slice){ (const void *)key, offsetof(struct pool_key, host) + key->host_length };
 }
 
-static struct slice make_key(const struct destination *destination, bool is_tls,
+static struct slice make_key(const struct destination *destination, enum pool_kind kind,
                              struct pool_key *key)
 {
     key->port = destination->port;
-    key->is_tls = is_tls;
+    key->kind = (uint8_t)kind;
     key->host_length = (uint8_t)strlen(destination->host.text);
     memcpy(key->host, destination->host.text, key->host_length);
     return key_bytes(key);
@@ -38,7 +37,7 @@ bool pool_put(struct pool *pool, struct pool_entry *entry)
         return false;
     struct pool_key key;
     struct pool_group *group =
-        table_find(&pool->groups, make_key(&entry->destination, entry->stream->tls != NULL, &key));
+        table_find(&pool->groups, make_key(&entry->destination, entry->kind, &key));
     if (group == NULL) {
         if ((group = malloc(sizeof *group)) == NULL)
             return false;
@@ -54,27 +53,23 @@ bool pool_put(struct pool *pool, struct pool_entry *entry)
     return true;
 }
 
-struct http_side *pool_take(struct pool *pool, struct visit *visit)
+struct http_side *pool_take(struct pool *pool, enum pool_kind kind, struct visit *visit)
 {
-    const struct question *question = &visit->ruling.question;
     struct pool_key key;
     const struct pool_group *group =
-        table_find(&pool->groups, make_key(question->destination, question->is_tls, &key));
+        table_find(&pool->groups, make_key(visit->ruling.question.destination, kind, &key));
     struct pool_entry *entry = group != NULL ? LIST_FIRST(&group->entries) : NULL;
-    /* A readable one has news that its task has not yet seen, most likely its end. */
-    while (entry != NULL && entry->stream->readable)
-        entry = LIST_NEXT(entry, in_group);
-    if (entry == NULL)
-        return NULL;
-
-    /* It may have been dialled under another rule, one that allows a private address. */
-    struct decision decision = visit_guard(visit, &entry->address);
-    if (!decision_allows(&decision))
-        return NULL;
-    pool_remove(pool, entry);
-    visit->has_address = true;
-    visit->address = entry->address;
-    return entry->side;
+    for (; entry != NULL; entry = LIST_NEXT(entry, in_group)) {
+        /* It may have been dialled under another rule, one that allows a private address. */
+        struct decision decision = visit_guard(visit, &entry->address);
+        struct http_side *side = decision_allows(&decision) ? entry->lend(entry) : NULL;
+        if (side != NULL) {
+            visit->has_address = true;
+            visit->address = entry->address;
+            return side;
+        }
+    }
+    return NULL;
 }
 
 void pool_remove(struct pool *pool, struct pool_entry *entry)

@@ -1,4 +1,4 @@
-/* pool.h - one worker's idle connections to origins, by destination and by whether they are TLS. */
+/* pool.h - one worker's connections to origins that have room for another exchange. */
 #pragma once
 
 #include <sys/queue.h>
@@ -6,13 +6,17 @@
 #include "base/table.h"
 #include "gateway/visit.h"
 
+/* Over TLS either version of HTTP will do, since the origin chose it. */
+enum pool_kind { POOL_PLAIN, POOL_PLAIN_HTTP2, POOL_TLS };
+
 /* Part of an origin connection. */
 struct pool_entry {
-    struct http_side *side;
-    struct stream *stream;
+    /* A side for one exchange, or NULL if it has none to give now. It may leave the pool. */
+    struct http_side *(*lend)(struct pool_entry *entry);
+    enum pool_kind kind;
     struct destination destination;
     struct address address;
-    struct pool_group *group; /* while it is idle in the pool */
+    struct pool_group *group; /* while it is in the pool */
     LIST_ENTRY(pool_entry) in_group;
 };
 
@@ -23,11 +27,11 @@ struct pool {
 };
 
 /* Fails when the pool is full. */
-MUST_USE bool pool_put(struct pool *pool, struct pool_entry *entry);
+bool pool_put(struct pool *pool, struct pool_entry *entry);
 
-/* The most recently used connection that the visit could have dialled itself, or NULL. The visit
+/* A side on the newest connection that the visit could have dialled itself, or NULL. The visit
  * gets its address. */
-struct http_side *pool_take(struct pool *pool, struct visit *visit);
+struct http_side *pool_take(struct pool *pool, enum pool_kind kind, struct visit *visit);
 
 /* Safe for an entry that is not in the pool. */
 void pool_remove(struct pool *pool, struct pool_entry *entry);

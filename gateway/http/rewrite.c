@@ -5,8 +5,10 @@
 /* RFC 9110 section 7.6.3. */
 static void add_via(struct http_message *message)
 {
-    CHECK(http_fields_add(&message->fields, SLICE("Via"),
-                          message->is_http10 ? SLICE("1.0 postern") : SLICE("1.1 postern")));
+    const char *hop = message->is_http2    ? "2 postern"
+                      : message->is_http10 ? "1.0 postern"
+                                           : "1.1 postern";
+    CHECK(http_fields_add(&message->fields, SLICE("Via"), slice_of(hop)));
 }
 
 /* RFC 9110 section 7.6.2. */
@@ -33,6 +35,7 @@ bool rewrite_request(struct http_message *request, const struct question *questi
                        &authority);
     CHECK(slice_to_text(buffer_bytes(&authority), storage->authority, sizeof storage->authority));
     request->authority = slice_of(storage->authority);
+    request->scheme = question->is_tls ? SCHEME_HTTPS : SCHEME_HTTP;
     add_via(request);
     return count_this_hop(request, storage);
 }
@@ -47,6 +50,7 @@ void rewrite_inject(struct http_message *request, const struct secrets *secrets,
     struct slice name = slice_of(credential->header);
     http_fields_remove(&request->fields, name);
     CHECK(http_fields_add(&request->fields, name, secrets_field_value(secrets, credential)));
+    request->ends_with_secret = true;
 }
 
 /* Some servers merge trailers into the header, after the request has been decided. */

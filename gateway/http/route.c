@@ -39,3 +39,14 @@ bool route_request(const struct route *route, const struct http_message *request
                              "the request names another host than its connection");
     return true;
 }
+
+void route_refuse_unread(struct parse_result result, struct ruling *ruling)
+{
+    static const enum fault faults[] = {
+        [PARSE_NEED_MORE] = FAULT_REQUEST_TIMEOUT,
+        [PARSE_MALFORMED] = FAULT_BAD_REQUEST,
+        [PARSE_TARGET_TOO_LONG] = FAULT_TARGET_TOO_LONG,
+        [PARSE_TOO_LARGE] = FAULT_HEAD_TOO_LARGE,
+    };
+    ruling_refuse(ruling, faults[result.outcome], result.flaw);
+}

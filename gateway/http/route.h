@@ -2,6 +2,7 @@
 #pragma once
 
 #include "gateway/http/message.h"
+#include "gateway/http/syntax.h"
 #include "gateway/visit.h"
 
 struct route {
@@ -12,5 +13,8 @@ struct route {
 
 /* Makes the request's destination, in *storage, the subject of the ruling's question. Refuses a
  * request that names none, or another than its connection was made to. */
-MUST_USE bool route_request(const struct route *route, const struct http_message *request,
-                            struct destination *storage, struct ruling *ruling);
+bool route_request(const struct route *route, const struct http_message *request,
+                   struct destination *storage, struct ruling *ruling);
+
+/* Refuses a request whose head could not be read. One that needs more has run out of time. */
+void route_refuse_unread(struct parse_result result, struct ruling *ruling);

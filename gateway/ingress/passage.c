@@ -112,7 +112,7 @@ static bool judge_hello(struct passage *passage)
     } else if (!matches) {
         refuse_server_name(passage);
     } else if (passage->origin != NULL) {
-        enter(passage, PASSAGE_RELAYING, IDLE_MS);
+        enter(passage, PASSAGE_RELAYING, passage->task.loop->idle_ms);
     } else {
         intercept(passage);
     }
@@ -194,7 +194,7 @@ static void decide(struct passage *passage)
         visit_dissolve(visit);
         confirm(passage);
         read_requests(passage);
-    } else if (is_allowed && (passage->dial = dial_start(visit, &passage->task)) != NULL) {
+    } else if (is_allowed && (passage->dial = dial_start(visit, &passage->task, false)) != NULL) {
         passage->state = PASSAGE_DIALING;
     } else {
         refuse(passage);
@@ -219,7 +219,7 @@ static void await_origin(struct passage *passage)
         return;
     }
     passage->holds_opening = passage->route.destination.host.is_name;
-    enter(passage, PASSAGE_RELAYING, IDLE_MS);
+    enter(passage, PASSAGE_RELAYING, passage->task.loop->idle_ms);
 }
 
 /* Other ports carry any protocol, whoever speaks first. But one that opens as TLS must not name
@@ -252,7 +252,7 @@ static void relay_both_ways(struct passage *passage)
     enum io io = relay(passage->client, passage->origin,
                        passage->holds_opening ? NULL : &visit->bytes_up, &visit->bytes_down);
     if (io == IO_WAIT)
-        task_set_deadline(&passage->task, IDLE_MS);
+        task_set_deadline(&passage->task, passage->task.loop->idle_ms);
     else
         close_passage(passage, io == IO_END ? FAREWELL_QUICK : FAREWELL_RESET);
 }

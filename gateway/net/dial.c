@@ -26,6 +26,7 @@ struct dial {
     struct stream *attempts[ADDRESSES_MAX]; /* beside the answer's addresses */
     size_t started;
     int last_errno;
+    bool offers_http2;
     struct stream *stream;
 };
 
@@ -65,11 +66,12 @@ struct dial *dial_start_loopback(struct visit *visit, struct task *task,
     return dial;
 }
 
-struct dial *dial_start(struct visit *visit, struct task *task)
+struct dial *dial_start(struct visit *visit, struct task *task, bool offers_http2)
 {
     struct dial *dial = dial_new(visit, task);
     if (dial == NULL)
         return NULL;
+    dial->offers_http2 = offers_http2;
     struct worker *worker = visit->worker;
     const struct host *host = &visit->ruling.question.destination->host;
     const struct address *known =
@@ -198,7 +200,8 @@ static enum io secure(struct dial *dial)
     if (!question->is_tls)
         return IO_DONE;
     if (stream->tls == NULL) {
-        SSL *tls = tls_client_session(&dial->worker->tls_client, question->destination);
+        SSL *tls = tls_client_session(&dial->worker->tls_client, question->destination,
+                                      dial->offers_http2);
         if (tls == NULL)
             return fail(dial, FAULT_RESOURCES, "TLS could not be set up");
         stream_start_tls(stream, tls);

@@ -9,7 +9,7 @@ struct dial;
 
 /* It runs in `task`, whose deadline it sets. TLS is used if the visit's question says so.
  * Returns NULL with the visit refused. */
-struct dial *dial_start(struct visit *visit, struct task *task);
+struct dial *dial_start(struct visit *visit, struct task *task, bool offers_http2);
 
 /* The same for a granted port of loopback: the sandbox's if the visit is to a published port, and
  * otherwise the host's. It tries the family of `first`, and then the other. */

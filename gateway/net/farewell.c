@@ -22,7 +22,8 @@ static bool goes_on(struct parting *parting)
     if (sent == IO_FAILED || (sent == IO_DONE && parting->how == FAREWELL_RESET))
         return false;
     if (!parting->lingering)
-        task_set_deadline(&parting->task, sent == IO_WAIT ? IDLE_MS : LINGER_MS);
+        task_set_deadline(&parting->task,
+                          sent == IO_WAIT ? parting->task.loop->idle_ms : LINGER_MS);
     parting->lingering = sent == IO_DONE;
     return sent == IO_WAIT || may_send;
 }

@@ -29,8 +29,9 @@ struct loop {
     struct pipes pipes;
     int streams_behind; /* whose peers have yet to make room for a backlog */
     uint32_t turn;
-    int64_t now_ms; /* on the steady clock, as this turn began; stale outside a task */
-    bool stopping;  /* a task that sees this must finish before it returns */
+    int64_t now_ms;  /* on the steady clock, as this turn began; stale outside a task */
+    int64_t idle_ms; /* for how long nothing may move on a connection */
+    bool stopping;   /* a task that sees this must finish before it returns */
 };
 
 MUST_USE bool loop_init(struct loop *loop);

@@ -57,13 +57,11 @@ static int on_new_session(SSL *tls, SSL_SESSION *session)
 
 static SSL_CTX *context_new(struct tls_client *client)
 {
-    static const unsigned char protocols[] = "\x08http/1.1";
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, claim_slot);
     struct error err = { 0 };
     SSL_CTX *context = SSL_CTX_new(TLS_client_method());
-    if (context == NULL || SSL_CTX_set_alpn_protos(context, protocols, sizeof protocols - 1) != 0 ||
-        !trust_load(SSL_CTX_get_cert_store(context), client->ca_files, &err)) {
+    if (context == NULL || !trust_load(SSL_CTX_get_cert_store(context), client->ca_files, &err)) {
         report("cannot set up TLS towards origins: %s", err.kind ? err.text : "out of memory");
         SSL_CTX_free(context);
         return NULL;
@@ -112,18 +110,28 @@ static bool set_up_resumption(struct tls_client *client, SSL *tls,
     return true;
 }
 
-SSL *tls_client_session(struct tls_client *client, const struct destination *destination)
+SSL *tls_client_session(struct tls_client *client, const struct destination *destination,
+                        bool offers_http2)
 {
+    struct slice protocols = offers_http2 ? SLICE("\2h2\10http/1.1") : SLICE("\10http/1.1");
     if (client->context == NULL)
         client->context = context_new(client);
     SSL *tls = client->context != NULL ? SSL_new(client->context) : NULL;
-    if (tls != NULL && demand_host(tls, &destination->host) &&
-        set_up_resumption(client, tls, destination))
+    if (tls != NULL && SSL_set_alpn_protos(tls, protocols.ptr, (unsigned)protocols.len) == 0 &&
+        demand_host(tls, &destination->host) && set_up_resumption(client, tls, destination))
         SSL_set_connect_state(tls);
     else
         SSL_free(TAKE(tls));
     ERR_clear_error();
     return tls;
+}
+
+bool tls_client_chose_http2(const SSL *tls)
+{
+    const unsigned char *chosen;
+    unsigned length;
+    SSL_get0_alpn_selected(tls, &chosen, &length);
+    return slice_equal((struct slice){ chosen, length }, SLICE("h2"));
 }
 
 const char *tls_client_verdict(const SSL *tls)

@@ -15,7 +15,9 @@ struct tls_client {
 };
 
 /* Ready to start a handshake that succeeds only with `destination`. NULL on failure. */
-SSL *tls_client_session(struct tls_client *client, const struct destination *destination);
+SSL *tls_client_session(struct tls_client *client, const struct destination *destination,
+                        bool offers_http2);
+bool tls_client_chose_http2(const SSL *tls);
 
 /* Why the origin's certificate was refused, as static text, or NULL if that was not the trouble. */
 const char *tls_client_verdict(const SSL *tls);

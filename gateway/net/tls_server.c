@@ -17,7 +17,7 @@ struct leaf {
 static int choose_protocol(UNUSED SSL *tls, const unsigned char **chosen, unsigned char *length,
                            const unsigned char *offered, unsigned offered_length, UNUSED void *arg)
 {
-    static const unsigned char ours[] = "\x08http/1.1";
+    static const unsigned char ours[] = "\2h2\10http/1.1";
     int outcome = SSL_select_next_proto((unsigned char **)chosen, length, ours, sizeof ours - 1,
                                         offered, offered_length);
     return outcome == OPENSSL_NPN_NEGOTIATED ? SSL_TLSEXT_ERR_OK : SSL_TLSEXT_ERR_NOACK;

@@ -91,7 +91,7 @@ def test_the_policy_has_the_options_by_the_same_names(postern):
         "write": [f"{folder}/../lib"], "read": [f"{postern.home}/notes"],
         "hide": [f"{folder}/.env", f"{folder}/**/*.pem", f"{folder}/secrets/**"],
         "env": ["A", "B=c"], "publish": [3000], "host_ports": [5432], "sockets": ["/run/a.sock"],
-        "devices": ["gpu"], "memory": 3 << 29, "pids": 200, "timeout": "5400000ms", "nested": True,
+        "devices": ["gpu"], "memory": 3 << 29, "pids": 200, "timeout": "5400s", "nested": True,
     }
     again = postern.write("again.yaml", json.dumps({"sandbox": shown}))
     assert json.loads(postern("check", "--json", "--policy", again).stdout)["sandbox"] == shown

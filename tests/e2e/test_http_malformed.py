@@ -25,7 +25,6 @@ BAD_HEADS = {
     "relative target": "GET index.html HTTP/1.1|Host: {host}||",
     "asterisk for GET": "GET * HTTP/1.1|Host: {host}||",
     "method that is no token": "G(T {target} HTTP/1.1|Host: {host}||",
-    "HTTP/2 preface": "PRI * HTTP/2.0||SM||",
     "no Host": "GET {target} HTTP/1.1||",
     "two Hosts": GET + "Host: {host}||",
     "Host with a space": "GET {target} HTTP/1.1|Host: {host} x||",

@@ -7,6 +7,7 @@ from .git_origin import GitOrigin
 from .http_origin import HttpOrigin
 from .namespaces import DNS_ADDRESS
 from .nginx_origin import NginxOrigin
+from .program import Program
 from .tcp_origin import TcpOrigin
 
 
@@ -45,6 +46,12 @@ class Origins(ExitStack):
         """A recording git server, at http:// and https://NAME/app.git."""
         return self._keep(GitOrigin(name, self.address(name), self.ca.issue(name),
                                     self._folder / name))
+
+    def program(self, *command):
+        """Any server, which the command tells where to listen. See lab/program.py."""
+        program = self._keep(Program(command))
+        assert program.line() == "ready"
+        return program
 
     def dns(self, port=53, records=None):
         """A DNS server that knows `records`, or else `hosts`. On port 53 it is the system's."""

@@ -31,6 +31,10 @@ class TcpOrigin:
             self._listeners.append(listener)
             self._acceptors.append(start_thread(self._accept, listener, port in tls_ports))
 
+    def offer_protocols(self, *names):
+        """For ALPN, on connections that come after this."""
+        self._tls.set_alpn_protocols(names)
+
     def result(self, index=0):
         """Waits for a script to end, and returns its result."""
         wait_until(lambda: len(self.results) > index, f"a connection to {self.name} to end")

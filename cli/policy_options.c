@@ -138,6 +138,7 @@ struct policy *policy_options_load(const struct policy_options *options,
     for (size_t i = 0; i < options->secret.count; i++)
         if (!add_secret(policy, slice_of(options->secret.items[i]), err))
             return NULL;
+    parents_read_environment(&policy->network.parents);
     return TAKE(policy);
 }
 

@@ -42,6 +42,10 @@ static const struct {
                     "check the name, and the DNS servers of the host or of network.dns" },
     [FAULT_CONNECT] = { "connect_failed", 502, false, "destination_unavailable", UNREACHABLE,
                         "check that the server is up, and that the host can reach that port" },
+    [FAULT_PARENT] = { "parent_failed", 502, false, "destination_unavailable",
+                       "postern cannot get through the parent proxy",
+                       "ask the user to check network.parent, or the host's HTTPS_PROXY, "
+                       "HTTP_PROXY and NO_PROXY" },
     [FAULT_CERTIFICATE] = { "certificate_invalid", 502, false, "tls_certificate_error",
                             "postern cannot verify the origin's certificate",
                             "if a private authority signed it, ask the user to add that "

@@ -22,6 +22,7 @@ enum fault {
     /* The origin's, or the network's. */
     FAULT_DNS,
     FAULT_CONNECT,
+    FAULT_PARENT,
     FAULT_CERTIFICATE,
     FAULT_ORIGIN_TLS,
     FAULT_BAD_RESPONSE,

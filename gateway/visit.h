@@ -15,6 +15,7 @@ struct visit {
     struct ruling ruling; /* what its question points to outlives the visit */
     bool has_address;
     struct address address;
+    const struct parent *forwarder; /* the parent proxy that takes the request, if not a tunnel */
     uint16_t status;
     uint64_t bytes_up, bytes_down;
 

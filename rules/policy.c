@@ -176,6 +176,7 @@ void policy_free(struct policy *policy)
     free(policy->credentials);
     free(policy->pins);
     free(policy->network.dns);
+    parents_free(&policy->network.parents);
     strings_free(&policy->network.ca_files);
     sandbox_settings_free(&policy->sandbox);
     strings_free(&policy->files);

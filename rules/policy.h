@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/strings.h"
-#include "rules/host.h"
+#include "rules/parent.h"
 #include "rules/sandbox_settings.h"
 
 struct policy;
@@ -24,6 +24,7 @@ struct network_settings {
     size_t dns_count;
     struct strings ca_files; /* absolute */
     uint64_t idle_timeout_ms;
+    struct parents parents;
 };
 
 size_t policy_credential_count(const struct policy *policy);

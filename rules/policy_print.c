@@ -68,7 +68,10 @@ static json_t *network_json(const struct policy *policy)
         append(dns, json_string(endpoint_format(&policy->network.dns[i], text)));
     for (size_t i = 0; i < policy->network.ca_files.count; i++)
         append(ca_files, printable(policy->network.ca_files.items[i]));
-    return json_pack("{so so so so}", "hosts", hosts, "dns", dns, "ca_files", ca_files,
+    AUTO(buffer_free) struct buffer parent = { 0 };
+    parent_describe(&policy->network.parents.for_others, &parent);
+    return json_pack("{so so so ss* so}", "hosts", hosts, "dns", dns, "ca_files", ca_files,
+                     "parent", policy->network.parents.is_from_policy ? buffer_text(&parent) : NULL,
                      "idle_timeout", duration_json(policy->network.idle_timeout_ms));
 }
 

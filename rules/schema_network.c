@@ -75,12 +75,24 @@ static bool read_idle_timeout(struct loader *loader, const struct node *node, vo
            schema_refuse(loader, node, "idle_timeout takes a duration such as 90s, 15m or 2h");
 }
 
+static bool read_parent(struct loader *loader, const struct node *node, void *target)
+{
+    struct parents *parents = &((struct network_settings *)target)->parents;
+    if (!schema_expect(loader, node, NODE_TEXT, "http://proxy.example:3128"))
+        return false;
+    parents->is_from_policy = true;
+    parents->for_http = parents->for_others = parent_parse(slice_of(node->text));
+    return parents->for_http.kind != PARENT_UNUSABLE ||
+           schema_refuse(loader, node, "cannot use this parent: %s", parents->for_http.flaw);
+}
+
 bool schema_read_network(struct loader *loader, const struct node *node, UNUSED void *target)
 {
     static const struct key_spec keys[] = {
         { "hosts", read_hosts },
         { "dns", read_dns, EACH_ITEM },
         { "ca_files", read_ca_file, EACH_ITEM },
+        { "parent", read_parent },
         { "idle_timeout", read_idle_timeout },
         { 0 },
     };

@@ -88,9 +88,10 @@ static void send_request(struct exchange *exchange, struct http_side *origin)
 
 static void start_dial(struct exchange *exchange)
 {
+    bool is_switch = exchange->request->is_websocket || pool_kind_of(exchange) == POOL_PLAIN_HTTP2;
     exchange->may_retry = false;
-    exchange->dial =
-        dial_start(&exchange->visit, &exchange->task, !exchange->request->is_websocket);
+    exchange->dial = dial_start(&exchange->visit, &exchange->task,
+                                is_switch ? DIAL_FOR_SWITCH : DIAL_FOR_REQUESTS);
     if (exchange->dial == NULL)
         explain_and_finish(exchange);
 }

@@ -5,6 +5,7 @@
 #include "gateway/http/http1_link.h"
 #include "gateway/http/http1_parse.h"
 #include "gateway/net/farewell.h"
+#include "gateway/net/parent_tunnel.h"
 #include "gateway/worker.h"
 
 enum origin_state {
@@ -17,6 +18,7 @@ enum origin_state {
 struct origin {
     struct http1_link link;
     struct worker *worker;
+    const struct parent *forwarder; /* if the peer is a proxy, and not the origin */
     struct pool_entry entry;
     enum origin_state state;
     bool answers_head, may_switch;
@@ -30,7 +32,14 @@ static void send_request_head(struct http_side *side, const struct http_message 
     origin->answers_head = http_method_is(request, SLICE("HEAD"));
     origin->may_switch = request->is_websocket;
     task_set_deadline(&origin->link.task, 0); /* the exchange keeps the time */
-    http1_link_send_head(&origin->link, request, request->body, false);
+    struct http_message head = *request;
+    AUTO(buffer_wipe) struct buffer login = { 0 };
+    if (origin->forwarder != NULL) {
+        parent_add_authorization(origin->forwarder, &login);
+        head.is_for_proxy = true;
+        head.proxy_lines = buffer_bytes(&login);
+    }
+    http1_link_send_head(&origin->link, &head, request->body, false);
 }
 
 static void fail_on_end(struct origin *origin)
@@ -61,6 +70,8 @@ static void read_head(struct origin *origin)
     } else if (result.outcome != PARSE_OK) {
         exchange_fail(&link->side, FAULT_BAD_RESPONSE,
                       result.flaw != NULL ? result.flaw : "its header is too large");
+    } else if (response.status == 407 && origin->forwarder != NULL) {
+        exchange_fail(&link->side, FAULT_PARENT, parent_wants_login);
     } else if (response.status == 101 && !(response.is_websocket && origin->may_switch)) {
         exchange_fail(&link->side, FAULT_BAD_RESPONSE, "it switches protocols unasked");
     } else {
@@ -169,8 +180,9 @@ struct http_side *http1_origin_new(const struct visit *visit, struct stream *str
     }
     *origin = (struct origin){
         .worker = visit->worker,
+        .forwarder = visit->forwarder,
         .entry = { lend, stream->tls != NULL ? POOL_TLS : POOL_PLAIN,
-                   *visit->ruling.question.destination, visit->address },
+                   *visit->ruling.question.destination, visit->has_address, visit->address },
     };
     http1_link_start(&origin->link, stream, &ops, origin_run);
     return &origin->link.side;

@@ -17,11 +17,18 @@ static void write_request_start(struct buffer *out, const struct http_message *r
 {
     buffer_add(out, request->method);
     buffer_add(out, SLICE(" "));
-    buffer_add(out, request->path);
+    if (request->is_for_proxy) {
+        buffer_add(out, SLICE("http://"));
+        buffer_add(out, request->authority);
+    }
+    /* RFC 9112 section 3.2.4: in a URL, an empty path stands for the asterisk. */
+    if (!request->is_for_proxy || !slice_equal(request->path, SLICE("*")))
+        buffer_add(out, request->path);
     buffer_add(out, request->query);
     buffer_add(out, SLICE(" HTTP/1.1" LINE_END "Host: "));
     buffer_add(out, request->authority);
     buffer_add(out, SLICE(LINE_END));
+    buffer_add(out, request->proxy_lines);
 }
 
 static void write_response_start(struct buffer *out, const struct http_message *response)

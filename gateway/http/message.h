@@ -32,6 +32,8 @@ struct http_message {
     struct slice query; /* with its question mark */
     enum http_scheme scheme;
     bool accepts_trailers; /* TE: trailers, which gRPC insists on */
+    bool is_for_proxy;     /* it is written with its whole URL, and with these lines: */
+    struct slice proxy_lines;
     bool ends_with_secret; /* its last field is a credential */
 
     /* A response's. */

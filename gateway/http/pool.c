@@ -61,10 +61,11 @@ struct http_side *pool_take(struct pool *pool, enum pool_kind kind, struct visit
     struct pool_entry *entry = group != NULL ? LIST_FIRST(&group->entries) : NULL;
     for (; entry != NULL; entry = LIST_NEXT(entry, in_group)) {
         /* It may have been dialled under another rule, one that allows a private address. */
-        struct decision decision = visit_guard(visit, &entry->address);
+        struct decision decision =
+            entry->has_address ? visit_guard(visit, &entry->address) : visit->ruling.decision;
         struct http_side *side = decision_allows(&decision) ? entry->lend(entry) : NULL;
         if (side != NULL) {
-            visit->has_address = true;
+            visit->has_address = entry->has_address;
             visit->address = entry->address;
             return side;
         }

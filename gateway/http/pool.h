@@ -15,6 +15,7 @@ struct pool_entry {
     struct http_side *(*lend)(struct pool_entry *entry);
     enum pool_kind kind;
     struct destination destination;
+    bool has_address; /* not where a parent proxy resolved the name */
     struct address address;
     struct pool_group *group; /* while it is in the pool */
     LIST_ENTRY(pool_entry) in_group;

@@ -194,7 +194,8 @@ static void decide(struct passage *passage)
         visit_dissolve(visit);
         confirm(passage);
         read_requests(passage);
-    } else if (is_allowed && (passage->dial = dial_start(visit, &passage->task, false)) != NULL) {
+    } else if (is_allowed &&
+               (passage->dial = dial_start(visit, &passage->task, DIAL_FOR_TUNNEL)) != NULL) {
         passage->state = PASSAGE_DIALING;
     } else {
         refuse(passage);

@@ -6,6 +6,7 @@
 
 #include "base/files.h"
 #include "base/sockets.h"
+#include "gateway/net/parent_tunnel.h"
 #include "gateway/net/resolver.h"
 #include "gateway/net/stream_tls.h"
 #include "gateway/worker.h"
@@ -13,7 +14,8 @@
 enum dial_state {
     DIAL_RESOLVING,
     DIAL_CONNECTING, /* the answer holds only addresses that the guard passed */
-    DIAL_SECURING,   /* `stream` is set */
+    DIAL_TUNNELLING, /* `stream` is set from here on; it may lead to a parent proxy */
+    DIAL_SECURING,
 };
 
 struct dial {
@@ -26,13 +28,15 @@ struct dial {
     struct stream *attempts[ADDRESSES_MAX]; /* beside the answer's addresses */
     size_t started;
     int last_errno;
-    bool offers_http2;
+    enum dial_purpose purpose;
+    struct parent_tunnel tunnel; /* with a parent, its address is the one dialled */
     struct stream *stream;
 };
 
 static enum io fail(struct dial *dial, enum fault fault, const char *detail)
 {
-    ruling_refuse(&dial->visit->ruling, fault, detail);
+    bool is_parents = dial->tunnel.parent != NULL && (fault == FAULT_DNS || fault == FAULT_CONNECT);
+    ruling_refuse(&dial->visit->ruling, is_parents ? FAULT_PARENT : fault, detail);
     return IO_FAILED;
 }
 
@@ -66,20 +70,72 @@ struct dial *dial_start_loopback(struct visit *visit, struct task *task,
     return dial;
 }
 
-struct dial *dial_start(struct visit *visit, struct task *task, bool offers_http2)
+static const struct parent *choose_parent(struct dial *dial)
+{
+    struct worker *worker = dial->worker;
+    const struct question *question = &dial->visit->ruling.question;
+    const struct parent *parent =
+        parents_choose(&policy_network(worker->config->policy)->parents, question->destination,
+                       dial->purpose != DIAL_FOR_TUNNEL && !question->is_tls);
+    if (parent == NULL || parent->kind == PARENT_UNUSABLE || parent->destination.host.is_name)
+        return parent;
+    /* `serve` was started in a shell that `postern env` had pointed at it. */
+    const struct endpoint endpoint = { parent->destination.host.address, parent->destination.port };
+    enum ownership owner = own_addresses_judge(&worker->own, &endpoint, worker->loop.now_ms);
+    return owner != OWNED_BY_OUR_LISTENER ? parent : NULL;
+}
+
+static const struct address *known_address(const struct dial *dial, const struct host *host)
+{
+    return host->is_name ? policy_pin(dial->worker->config->policy, host) : &host->address;
+}
+
+/* The parent resolves a name, so only an address that we know already can be guarded. */
+static bool aim_through_parent(struct dial *dial)
+{
+    struct visit *visit = dial->visit;
+    if (dial->tunnel.parent->kind == PARENT_UNUSABLE)
+        return ruling_refuse(&visit->ruling, FAULT_PARENT, dial->tunnel.parent->flaw);
+    dial->tunnel.target = *visit->ruling.question.destination;
+    const struct address *known = known_address(dial, &dial->tunnel.target.host);
+    bool is_pinned = known != NULL && dial->tunnel.target.host.is_name;
+    /* Proxies keep CONNECT for port 443, so plain requests go to them as requests. */
+    if (dial->tunnel.parent->kind == PARENT_HTTP && dial->purpose == DIAL_FOR_REQUESTS &&
+        !visit->ruling.question.is_tls && !is_pinned)
+        visit->forwarder = dial->tunnel.parent;
+    if (known == NULL)
+        return true;
+    visit->has_address = true;
+    visit->address = *known;
+    host_from_address(&visit->address, &dial->tunnel.target.host);
+    visit->ruling.decision = visit_guard(visit, &visit->address);
+    return decision_allows(&visit->ruling.decision) ||
+           ruling_refuse(&visit->ruling, FAULT_POLICY, NULL);
+}
+
+static const struct destination *next_hop(const struct dial *dial)
+{
+    return dial->tunnel.parent != NULL ? &dial->tunnel.parent->destination
+                                       : dial->visit->ruling.question.destination;
+}
+
+struct dial *dial_start(struct visit *visit, struct task *task, enum dial_purpose purpose)
 {
     struct dial *dial = dial_new(visit, task);
     if (dial == NULL)
         return NULL;
-    dial->offers_http2 = offers_http2;
-    struct worker *worker = visit->worker;
-    const struct host *host = &visit->ruling.question.destination->host;
-    const struct address *known =
-        host->is_name ? policy_pin(worker->config->policy, host) : &host->address;
+    dial->purpose = purpose;
+    dial->tunnel.parent = choose_parent(dial);
+    if (dial->tunnel.parent != NULL && !aim_through_parent(dial)) {
+        dial_free(dial);
+        return NULL;
+    }
+    const struct host *host = &next_hop(dial)->host;
+    const struct address *known = known_address(dial, host);
     if (known != NULL)
         dial->lookup.answer = (struct answer){ .addresses = { *known }, .count = 1 };
     else
-        lookup_start(&dial->lookup, worker->resolver, host->text, task);
+        lookup_start(&dial->lookup, dial->worker->resolver, host->text, task);
     return dial;
 }
 
@@ -102,6 +158,8 @@ void dial_free(struct dial *dial)
 
 static void note_address(struct dial *dial, const struct address *address)
 {
+    if (dial->tunnel.parent != NULL)
+        return;
     dial->visit->has_address = true;
     dial->visit->address = *address;
 }
@@ -113,6 +171,8 @@ static enum io guard_answer(struct dial *dial)
         return IO_WAIT;
     if (answer->count == 0)
         return fail(dial, answer->timed_out ? FAULT_TIMEOUT : FAULT_DNS, answer->failure);
+    if (dial->tunnel.parent != NULL)
+        return IO_DONE;
 
     size_t passed = 0;
     struct decision decision;
@@ -131,7 +191,7 @@ static enum io guard_answer(struct dial *dial)
 
 static struct stream *attempt_new(struct dial *dial, const struct address *address)
 {
-    const struct endpoint endpoint = { *address, dial->visit->ruling.question.destination->port };
+    const struct endpoint endpoint = { *address, next_hop(dial)->port };
     union socket_address to;
     socklen_t length = endpoint_to_socket(&endpoint, &to);
     note_address(dial, address);
@@ -193,6 +253,13 @@ static enum io race_addresses(struct dial *dial, bool is_slow)
     return fail(dial, is_ours ? FAULT_RESOURCES : FAULT_CONNECT, strerror(cause));
 }
 
+static enum io pass_parent(struct dial *dial)
+{
+    if (dial->tunnel.parent == NULL || dial->visit->forwarder != NULL)
+        return IO_DONE;
+    return parent_tunnel_advance(&dial->tunnel, dial->stream, &dial->visit->ruling);
+}
+
 static enum io secure(struct dial *dial)
 {
     const struct question *question = &dial->visit->ruling.question;
@@ -201,7 +268,7 @@ static enum io secure(struct dial *dial)
         return IO_DONE;
     if (stream->tls == NULL) {
         SSL *tls = tls_client_session(&dial->worker->tls_client, question->destination,
-                                      dial->offers_http2);
+                                      dial->purpose == DIAL_FOR_REQUESTS);
         if (tls == NULL)
             return fail(dial, FAULT_RESOURCES, "TLS could not be set up");
         stream_start_tls(stream, tls);
@@ -222,6 +289,7 @@ enum io dial_advance(struct dial *dial, struct stream **out)
     static const char *const silences[] = {
         [DIAL_RESOLVING] = "DNS did not answer in time",
         [DIAL_CONNECTING] = "the connection was not accepted in time",
+        [DIAL_TUNNELLING] = "the parent proxy did not answer in time",
         [DIAL_SECURING] = "the TLS handshake did not finish in time",
     };
     bool is_slow = dial->task->overdue;
@@ -232,6 +300,8 @@ enum io dial_advance(struct dial *dial, struct stream **out)
     if (dial->state == DIAL_RESOLVING && (io = guard_answer(dial)) == IO_DONE)
         dial->state = DIAL_CONNECTING;
     if (dial->state == DIAL_CONNECTING && (io = race_addresses(dial, is_slow)) == IO_DONE)
+        dial->state = DIAL_TUNNELLING;
+    if (dial->state == DIAL_TUNNELLING && (io = pass_parent(dial)) == IO_DONE)
         dial->state = DIAL_SECURING;
     if (dial->state == DIAL_SECURING && (io = secure(dial)) == IO_DONE)
         *out = TAKE(dial->stream);

@@ -7,9 +7,15 @@
 
 struct dial;
 
+enum dial_purpose {
+    DIAL_FOR_TUNNEL,
+    DIAL_FOR_REQUESTS, /* in whichever version of HTTP the origin likes */
+    DIAL_FOR_SWITCH,   /* HTTP that needs the origin itself: WebSocket, or HTTP/2 without TLS */
+};
+
 /* It runs in `task`, whose deadline it sets. TLS is used if the visit's question says so.
  * Returns NULL with the visit refused. */
-struct dial *dial_start(struct visit *visit, struct task *task, bool offers_http2);
+struct dial *dial_start(struct visit *visit, struct task *task, enum dial_purpose purpose);
 
 /* The same for a granted port of loopback: the sandbox's if the visit is to a published port, and
  * otherwise the host's. It tries the family of `first`, and then the other. */

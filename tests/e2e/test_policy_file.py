@@ -46,7 +46,7 @@ def meaning(postern):
         "credentials": {"forge": {"from": {"file": f"{postern.home}/token"}, "env": "FORGE_TOKEN",
                                   "endpoints": ["api.test"], "as": {"header": "x-api-key"}}},
         "network": {"hosts": {"api.test": "127.0.0.2"}, "dns": ["127.0.0.1:53"],
-                    "ca_files": [f"{postern.project}/conf/ca.pem"]},
+                    "ca_files": [f"{postern.project}/conf/ca.pem"], "idle_timeout": "900s"},
         "sandbox": {}}
 
 

@@ -7,6 +7,7 @@ BUILD_PACKAGES=(gcc libc6-dev make cmake pkg-config libssl-dev libevent-dev libc
     libsqlite3-dev libyaml-dev libjansson-dev libseccomp-dev libmnl-dev libnftnl-dev)
 DEMO_PACKAGES=(ca-certificates curl openssl python3)
 TEST_PACKAGES=(libcmocka-dev git nginx strace gdb bubblewrap tmux less vim nodejs
+    python3-pip python3-hpack python3-grpcio python3-websockets tinyproxy-bin microsocks
     openssh-client openssh-server python3-cryptography python3-pytest
     python3-pytest-xdist)
 # Other builds of Node bring an npm of their own, and conflict with Debian's.

@@ -10,6 +10,9 @@ TEST_PACKAGES=(libcmocka-dev git nginx strace gdb bubblewrap tmux less vim nodej
     python3-pip python3-hpack python3-grpcio python3-websockets tinyproxy-bin microsocks
     openssh-client openssh-server python3-cryptography python3-pytest
     python3-pytest-xdist)
+# The clients and servers of docs/compatibility.md.
+TEST_PACKAGES+=(wget netcat-openbsd postgresql golang-go cargo python3-requests python3-httpx
+    python3-aiohttp)
 # Other builds of Node bring an npm of their own, and conflict with Debian's.
 [[ -x /usr/bin/npm ]] || TEST_PACKAGES+=(npm)
 LINT_PACKAGES=(libcmocka-dev clang-format clang-tidy flake8 git mypy shellcheck)

@@ -60,6 +60,7 @@ void loop_stop(struct loop *loop)
 void loop_free(struct loop *loop)
 {
     pipes_free(&loop->pipes);
+    buffer_free(&loop->scratch);
     if (loop->base != NULL)
         event_base_free(TAKE(loop->base));
 }

@@ -9,6 +9,7 @@
 #include <stdbool.h>
 #include <sys/queue.h>
 
+#include "base/buffer.h"
 #include "gateway/net/pipes.h"
 
 struct task {
@@ -27,7 +28,8 @@ struct loop {
     TAILQ_HEAD(task_queue, task) ready;
     LIST_HEAD(, task) tasks;
     struct pipes pipes;
-    int streams_behind; /* whose peers have yet to make room for a backlog */
+    struct buffer scratch; /* holds nothing from one call to the next */
+    int streams_behind;    /* whose peers have yet to make room for a backlog */
     uint32_t turn;
     int64_t now_ms;  /* on the steady clock, as this turn began; stale outside a task */
     int64_t idle_ms; /* for how long nothing may move on a connection */

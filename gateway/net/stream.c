@@ -133,10 +133,14 @@ static enum io fill_plain(struct stream *stream)
 
 static enum io fill_sealed(struct stream *stream)
 {
-    uint8_t records[SEALED_READ_SIZE];
+    uint8_t *records = buffer_reserve(&stream->task->loop->scratch, SEALED_READ_SIZE);
+    if (records == NULL) {
+        buffer_free(&stream->task->loop->scratch);
+        return stream_fail(stream, strerror(ENOMEM));
+    }
     size_t before = buffer_length(&stream->in);
-    ssize_t got = recv(stream->fd, records, sizeof records, 0);
-    enum io io = judge_read(stream, got, sizeof records);
+    ssize_t got = recv(stream->fd, records, SEALED_READ_SIZE, 0);
+    enum io io = judge_read(stream, got, SEALED_READ_SIZE);
     if (io != IO_DONE)
         return io;
     stream_unseal(stream, (struct slice){ records, (size_t)got });

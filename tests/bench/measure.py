@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
+from h2load import run_h2load
 from peers import Peer
 from processes import cpu_seconds, idle_seconds, memory_kib
 from settings import (DENIED, MAX_FOREIGN, ORIGIN, ORIGIN_IP, POSTERN, PROXY_IP, PROXY_PORT, TOKEN,
@@ -61,7 +62,10 @@ def timed_run(lab: Path, peer: Peer, work: Workload, seconds: float) -> Sample:
             cpu = {"proxy": cpu_seconds(pid), "ours": cpu_seconds(os.getpid())}
             return cpu | {"idle": idle_seconds(), "wall": time.monotonic()}
 
-        raw = run_load(load_command(lab, peer, work, seconds), probe)
+        if work.role == "http2":
+            raw = run_h2load(lab, peer, work, seconds, probe)
+        else:
+            raw = run_load(load_command(lab, peer, work, seconds), probe)
     log_lines = (lab / "peer/access.log").read_bytes().count(b"\n") if pid else 0
     if peer.name == "postern":
         reader = ["env", f"POSTERN_HOME={lab}/peer/home", str(POSTERN), "log", "--json"]
@@ -75,9 +79,9 @@ def timed_run(lab: Path, peer: Peer, work: Workload, seconds: float) -> Sample:
     else:
         sample["req/s"] = raw["requests"] / raw["seconds"]
         sample["CPU us/req"] = raw["d_proxy"] * 1e6 / raw["requests"]
+    if work.kind == "latency":
+        sample |= {"p50 us": raw["p50_us"], "p99 us": raw["p99_us"]}
     return sample | {
-        "p50 us": raw["p50_us"],
-        "p99 us": raw["p99_us"],
         "proxy core %": 100 * raw["d_proxy"] / raw["seconds"],
         "load core %": 100 * (raw["d_ours"] - raw["d_proxy"]) / raw["d_wall"],
         "log lines/req": log_lines / (raw["requests"] + work.conns),

@@ -12,8 +12,8 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from settings import (ALLOWLIST, DENIED, DENIED_IP, ORIGIN, ORIGIN_IP, POSTERN, PROXY_IP,
-                      PROXY_PORT, TOKEN)
+from settings import (ALLOWLIST, DENIED, DENIED_IP, HTTP2_PORT, ORIGIN, ORIGIN_IP, POSTERN,
+                      PROXY_IP, PROXY_PORT, TOKEN)
 from workloads import Workload
 
 
@@ -23,14 +23,15 @@ def write(path: Path, text: str) -> str:
 
 
 def postern(lab: Path, run: Path, role: str) -> list[str]:
+    endpoints = [ORIGIN, f"{ORIGIN}:{HTTP2_PORT}"] if role == "http2" else [ORIGIN]
     policy: dict[str, object] = {
-        "allow": ALLOWLIST,
+        "allow": ALLOWLIST + endpoints[1:],
         "network": {"hosts": {ORIGIN: ORIGIN_IP, DENIED: DENIED_IP}, "ca_files": [f"{lab}/ca.pem"]},
     }
-    if role == "intercept":
+    if role in ("intercept", "http2"):
         secret = write(run / "secret", TOKEN.removeprefix("Bearer "))
         os.chmod(secret, 0o600)
-        policy["credentials"] = {"bench": {"from": {"file": secret}, "endpoints": [ORIGIN]}}
+        policy["credentials"] = {"bench": {"from": {"file": secret}, "endpoints": endpoints}}
     program = ["env", f"POSTERN_HOME={run}/home", str(POSTERN)]
     (run / "trust.pem").write_bytes(
         subprocess.check_output([*program, "ca", "cert"]) + (lab / "ca.pem").read_bytes()
@@ -129,6 +130,7 @@ def mitmproxy(lab: Path, run: Path, role: str) -> list[str]:
 
 
 def haproxy(lab: Path, run: Path, role: str, reuse: bool = True) -> list[str]:
+    verify = f"verify required ca-file {lab}/ca.pem sni str({ORIGIN})"
     if role in ("tunnel", "socks"):
         body = f"""
             mode tcp
@@ -143,9 +145,21 @@ def haproxy(lab: Path, run: Path, role: str, reuse: bool = True) -> list[str]:
             tcp-request content accept if {{ req.ssl_sni -i -f {lab}/allow.txt }}
             tcp-request content reject
             server origin {ORIGIN_IP}:443"""
+    elif role == "http2":
+        body = f"""
+            mode http
+            option httplog
+            http-reuse always
+            listen plain
+            bind {PROXY_IP}:80""" + "".join(f"""
+            listen tls{port}
+            bind {PROXY_IP}:{port} ssl crt {lab}/leaf.pem alpn h2
+            http-request deny unless {{ hdr(host),field(1,:) -i -f {lab}/allow.txt }}
+            http-request set-header Authorization "{TOKEN}"
+            server origin {ORIGIN_IP}:{port} ssl {verify} alpn {protocol}"""
+            for port, protocol in ((443, "http/1.1"), (HTTP2_PORT, "h2")))
     else:
         allow = f"http-request deny unless {{ hdr(host) -i -f {lab}/allow.txt }}"
-        verify = f"verify required ca-file {lab}/ca.pem sni str({ORIGIN})"
         body = f"""
             mode http
             option httplog
@@ -265,8 +279,8 @@ ALL_ROLES = "forward tunnel socks intercept"
 DIRECT = Peer("direct", ALL_ROLES, None, reverse=True)
 PEERS = [
     DIRECT,
-    Peer("postern", ALL_ROLES, postern),
-    Peer("haproxy", ALL_ROLES, haproxy, reverse=True),
+    Peer("postern", ALL_ROLES + " http2", postern),
+    Peer("haproxy", ALL_ROLES + " http2", haproxy, reverse=True),
     Peer("haproxy-no-reuse", "intercept", partial(haproxy, reuse=False), True, "intercept-new"),
     Peer("nginx", "forward intercept", nginx, reverse=True),
     Peer("squid", "forward tunnel intercept", squid),

@@ -15,3 +15,4 @@ POSTERN = Path(os.environ.get("POSTERN", "build/postern")).resolve()
 MAX_FOREIGN = 0.12  # repeat a run if others took more than this share of one core
 
 Sample = dict[str, float]
+HTTP2_PORT = 8443  # where the origin offers HTTP/2; on port 443 it does not

@@ -11,8 +11,8 @@ from pathlib import Path
 
 from peers import Peer, nginx_command, write
 from processes import server, sh
-from settings import (ALLOWLIST, DENIED, DENIED_IP, LOAD_CORE, ORIGIN, ORIGIN_IP, PROXY_CORE,
-                      PROXY_IP, PROXY_PORT, STOCK_TLS, TOKEN)
+from settings import (ALLOWLIST, DENIED, DENIED_IP, HTTP2_PORT, LOAD_CORE, ORIGIN, ORIGIN_IP,
+                      PROXY_CORE, PROXY_IP, PROXY_PORT, STOCK_TLS, TOKEN)
 
 
 def enter_namespaces() -> None:
@@ -54,6 +54,7 @@ def origin_command(lab: Path) -> list[str]:
         server {{
             {" ".join(f"listen {ip}:80 backlog=4096;" for ip in (ORIGIN_IP, DENIED_IP))}
             {" ".join(f"listen {ip}:443 ssl backlog=4096;" for ip in (ORIGIN_IP, DENIED_IP))}
+            listen {ORIGIN_IP}:{HTTP2_PORT} ssl http2;
             root {lab}/www;
             location /auth/ {{
                 if ($http_authorization != "{TOKEN}") {{ return 401; }}

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 @dataclass(frozen=True)
 class Workload:
     name: str
-    role: str  # forward, tunnel, socks, intercept or sandbox
+    role: str  # forward, tunnel, socks, intercept, http2 or sandbox
     kind: str  # rate, bulk, latency, idle or start-up
     tls: bool = False
     close: bool = False
     hold: int = 0
+    origin_speaks_http2: bool = False
 
     @property
     def conns(self) -> int:
@@ -28,6 +29,8 @@ WORKLOADS = [
     Workload("intercept", "intercept", "rate", tls=True),
     Workload("intercept-new", "intercept", "rate", tls=True, close=True),
     Workload("intercept-bulk", "intercept", "bulk", tls=True),
+    Workload("http2", "http2", "rate", origin_speaks_http2=True),
+    Workload("http2-to-1", "http2", "rate"),
     Workload("forward-latency", "forward", "latency"),
     Workload("tunnel-latency", "tunnel", "latency"),
     Workload("socks-latency", "socks", "latency"),

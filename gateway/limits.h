@@ -31,8 +31,10 @@ enum {
 enum {
     OPENING_MS = 30 * 1000,     /* for a request's head, a SOCKS5 request or a TLS handshake */
     DIAL_MS = 15 * 1000,        /* to resolve, connect and shake hands */
+    OTHER_FAMILY_MS = 50,       /* RFC 8305 section 3 */
     NEXT_ADDRESS_MS = 250,      /* RFC 8305 section 5 */
     HALF_CLOSED_MS = 60 * 1000, /* idle, for a request whose client may be gone */
+    GIVEN_UP_MS = 2000,         /* the same while its origin is still being dialled */
     POOLED_MS = 30 * 1000,
     LINGER_MS = 5 * 1000,
     EXPLAIN_MS = 500, /* for a refused client on an unknown port to show that it speaks HTTP */

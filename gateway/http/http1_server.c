@@ -25,6 +25,7 @@ struct server {
     enum server_state state;
     bool answers_head, is_http10;
     bool is_last;
+    bool is_dialling; /* when the client was last looked at */
 };
 
 static void enter(struct server *server, enum server_state state)
@@ -165,10 +166,12 @@ static void watch_client(struct server *server)
 {
     struct http1_link *link = &server->link;
     enum io io = stream_input(link->stream).len == 0 ? stream_fill(link->stream) : IO_WAIT;
-    if (io == IO_FAILED || link->task.overdue)
+    bool was_dialling = server->is_dialling;
+    server->is_dialling = !exchange_has_peer(&link->side);
+    if (io == IO_FAILED || (link->task.overdue && was_dialling == server->is_dialling))
         exchange_fail(&link->side, FAULT_CLIENT_CLOSED, NULL);
     else if (io == IO_END)
-        task_set_deadline(&link->task, HALF_CLOSED_MS);
+        task_set_deadline(&link->task, server->is_dialling ? GIVEN_UP_MS : HALF_CLOSED_MS);
 }
 
 /* ---- Responses ---- */

@@ -204,8 +204,20 @@ static void decide(struct passage *passage)
 
 /* ---- The tunnel ---- */
 
+/* A client that has ended its output without a word may be listening still, but hardly for long. */
+static bool has_given_up(struct passage *passage)
+{
+    enum io io = stream_input(passage->client).len == 0 ? stream_fill(passage->client) : IO_WAIT;
+    return io == IO_FAILED ||
+           (io == IO_END && passage->task.loop->now_ms - passage->visit.began_ms > GIVEN_UP_MS);
+}
+
 static void await_origin(struct passage *passage)
 {
+    if (has_given_up(passage)) {
+        turn_away(passage, FAULT_CLIENT_CLOSED, FAREWELL_RESET);
+        return;
+    }
     enum io io = dial_advance(passage->dial, &passage->origin);
     if (io == IO_WAIT)
         return;

@@ -1,19 +1,17 @@
 #include "gateway/net/dial.h"
 
 #include <errno.h>
-#include <netinet/tcp.h>
 #include <stdlib.h>
 
-#include "base/files.h"
 #include "base/sockets.h"
 #include "gateway/net/parent_tunnel.h"
+#include "gateway/net/race.h"
 #include "gateway/net/resolver.h"
 #include "gateway/net/stream_tls.h"
 #include "gateway/worker.h"
 
 enum dial_state {
-    DIAL_RESOLVING,
-    DIAL_CONNECTING, /* the answer holds only addresses that the guard passed */
+    DIAL_CONNECTING, /* addresses enter the race as DNS gives them and the guard passes them */
     DIAL_TUNNELLING, /* `stream` is set from here on; it may lead to a parent proxy */
     DIAL_SECURING,
 };
@@ -25,9 +23,10 @@ struct dial {
     enum dial_state state;
     int64_t give_up_ms;
     struct lookup lookup;
-    struct stream *attempts[ADDRESSES_MAX]; /* beside the answer's addresses */
-    size_t started;
-    int last_errno;
+    size_t judged;          /* of the answer's addresses */
+    struct decision denial; /* of the last one that the guard refused */
+    bool has_waited_for_ipv6;
+    struct race race;
     enum dial_purpose purpose;
     struct parent_tunnel tunnel; /* with a parent, its address is the one dialled */
     struct stream *stream;
@@ -49,7 +48,8 @@ static struct dial *dial_new(struct visit *visit, struct task *task)
         ruling_refuse(&visit->ruling, FAULT_RESOURCES, strerror(ENOMEM));
         return NULL;
     }
-    *dial = (struct dial){ worker, visit, task, DIAL_RESOLVING, task->loop->now_ms + DIAL_MS };
+    *dial = (struct dial){ worker, visit, task, DIAL_CONNECTING, task->loop->now_ms + DIAL_MS };
+    dial->race.task = task;
     worker->dials++;
     task_set_deadline(task, NEXT_ADDRESS_MS);
     task_wake(task);
@@ -62,11 +62,15 @@ struct dial *dial_start_loopback(struct visit *visit, struct task *task,
     struct dial *dial = dial_new(visit, task);
     if (dial == NULL)
         return NULL;
-    bool is_ipv6 = !address_is_ipv4(first);
-    dial->lookup.answer =
-        (struct answer){ .addresses = { loopback_addresses[is_ipv6], loopback_addresses[!is_ipv6] },
-                         .count = 2 };
-    dial->state = DIAL_CONNECTING;
+    struct race *race = &dial->race;
+    race->port = visit->ruling.question.destination->port;
+    race->is_ipv4s_turn = address_is_ipv4(first);
+    if (visit->via == VIA_PUBLISH) {
+        race->open_socket = dial->worker->config->sandbox.open_socket;
+        race->context = dial->worker->config->sandbox.context;
+    }
+    for (size_t i = 0; i < COUNT(loopback_addresses); i++)
+        race_add(race, &loopback_addresses[i]);
     return dial;
 }
 
@@ -130,6 +134,7 @@ struct dial *dial_start(struct visit *visit, struct task *task, enum dial_purpos
         dial_free(dial);
         return NULL;
     }
+    dial->race.port = next_hop(dial)->port;
     const struct host *host = &next_hop(dial)->host;
     const struct address *known = known_address(dial, host);
     if (known != NULL)
@@ -139,18 +144,12 @@ struct dial *dial_start(struct visit *visit, struct task *task, enum dial_purpos
     return dial;
 }
 
-static void drop_attempts(struct dial *dial)
-{
-    for (size_t i = 0; i < dial->started; i++)
-        stream_free(TAKE(dial->attempts[i]));
-}
-
 void dial_free(struct dial *dial)
 {
     if (dial == NULL)
         return;
     lookup_abandon(&dial->lookup);
-    drop_attempts(dial);
+    race_free(&dial->race);
     stream_free(dial->stream);
     dial->worker->dials--;
     free(dial);
@@ -164,93 +163,62 @@ static void note_address(struct dial *dial, const struct address *address)
     dial->visit->address = *address;
 }
 
-static enum io guard_answer(struct dial *dial)
+static void admit_new_addresses(struct dial *dial)
 {
-    struct answer *answer = &dial->lookup.answer;
-    if (lookup_is_waiting(&dial->lookup))
-        return IO_WAIT;
+    const struct answer *answer = &dial->lookup.answer;
+    while (dial->judged < answer->count) {
+        const struct address *address = &answer->addresses[dial->judged++];
+        struct decision decision = dial->tunnel.parent != NULL ? dial->visit->ruling.decision
+                                                               : visit_guard(dial->visit, address);
+        if (decision_allows(&decision))
+            race_add(&dial->race, address);
+        else
+            dial->denial = decision;
+        if (dial->race.count == 0)
+            note_address(dial, address);
+    }
+}
+
+/* RFC 8305 section 3: if IPv4's answer comes first, IPv6's gets a moment more. */
+static bool waits_for_ipv6(struct dial *dial, bool is_slow)
+{
+    const struct race *race = &dial->race;
+    if (!lookup_is_waiting(&dial->lookup) || race->started > 0 || race->count == 0 ||
+        !address_is_ipv4(&race->addresses[0]))
+        return false;
+    if (dial->has_waited_for_ipv6)
+        return !is_slow;
+    dial->has_waited_for_ipv6 = true;
+    task_set_deadline(dial->task, OTHER_FAMILY_MS);
+    return true;
+}
+
+static enum io explain_no_connection(struct dial *dial)
+{
+    const struct answer *answer = &dial->lookup.answer;
+    int cause = dial->race.last_errno;
+    bool is_ours = cause == EMFILE || cause == ENFILE || cause == ENOMEM || cause == ENOBUFS;
+    if (dial->race.count > 0)
+        return fail(dial, is_ours ? FAULT_RESOURCES : FAULT_CONNECT, strerror(cause));
     if (answer->count == 0)
         return fail(dial, answer->timed_out ? FAULT_TIMEOUT : FAULT_DNS, answer->failure);
-    if (dial->tunnel.parent != NULL)
-        return IO_DONE;
-
-    size_t passed = 0;
-    struct decision decision;
-    for (size_t i = 0; i < answer->count; i++) {
-        note_address(dial, &answer->addresses[i]);
-        decision = visit_guard(dial->visit, &answer->addresses[i]);
-        if (decision_allows(&decision))
-            answer->addresses[passed++] = answer->addresses[i];
-    }
-    answer->count = passed;
-    if (passed > 0)
-        return IO_DONE;
-    dial->visit->ruling.decision = decision;
+    dial->visit->ruling.decision = dial->denial;
     return fail(dial, FAULT_POLICY, NULL);
 }
 
-static struct stream *attempt_new(struct dial *dial, const struct address *address)
+static enum io connect_somewhere(struct dial *dial, bool is_slow)
 {
-    const struct endpoint endpoint = { *address, next_hop(dial)->port };
-    union socket_address to;
-    socklen_t length = endpoint_to_socket(&endpoint, &to);
-    note_address(dial, address);
-    const struct sandbox_access *sandbox = &dial->worker->config->sandbox;
-    AUTO(drop_fd) int fd = -1;
-    if (dial->visit->via == VIA_PUBLISH)
-        fd = sandbox->open_socket(sandbox->context, to.any.sa_family);
-    else
-        fd = socket(to.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (fd < 0 || setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof(int)) != 0 ||
-        (connect(fd, &to.any, length) != 0 && errno != EINPROGRESS)) {
-        dial->last_errno = errno;
-        return NULL;
-    }
-    struct stream *stream = stream_new(dial->task, take_fd(&fd));
-    if (stream == NULL)
-        dial->last_errno = ENOMEM;
-    return stream;
-}
-
-/* For a socket that has become writable. One that failed is readable too. */
-static int connect_outcome(const struct stream *attempt)
-{
-    int cause = 0;
-    socklen_t size = sizeof cause;
-    if (attempt->readable && getsockopt(attempt->fd, SOL_SOCKET, SO_ERROR, &cause, &size) != 0)
-        return errno;
-    return cause;
-}
-
-/* RFC 8305 section 5: the next address starts when one fails or is slow, and the first to
- * connect wins. */
-static enum io race_addresses(struct dial *dial, bool is_slow)
-{
-    const struct answer *answer = &dial->lookup.answer;
-    size_t pending = 0;
-    for (size_t i = 0; i < dial->started; i++) {
-        if (dial->attempts[i] == NULL || !dial->attempts[i]->writable) {
-            pending += dial->attempts[i] != NULL;
-        } else if ((dial->last_errno = connect_outcome(dial->attempts[i])) != 0) {
-            stream_free(TAKE(dial->attempts[i]));
-        } else {
-            dial->stream = TAKE(dial->attempts[i]);
-            note_address(dial, &answer->addresses[i]);
-            drop_attempts(dial);
-            return IO_DONE;
-        }
-    }
-    for (bool wants_one = is_slow || pending == 0; wants_one && dial->started < answer->count;) {
-        struct stream *attempt = attempt_new(dial, &answer->addresses[dial->started]);
-        dial->attempts[dial->started++] = attempt;
-        pending += attempt != NULL;
-        wants_one = attempt == NULL;
-    }
-    if (pending > 0)
+    admit_new_addresses(dial);
+    if (waits_for_ipv6(dial, is_slow))
         return IO_WAIT;
-    int cause = dial->last_errno;
-    bool is_ours = cause == EMFILE || cause == ENFILE || cause == ENOMEM || cause == ENOBUFS;
-    return fail(dial, is_ours ? FAULT_RESOURCES : FAULT_CONNECT, strerror(cause));
+    size_t started = dial->race.started;
+    struct address address;
+    enum io io = race_advance(&dial->race, is_slow, &dial->stream, &address);
+    if (io == IO_DONE || dial->race.started > started)
+        note_address(dial, &address);
+    if (io != IO_END)
+        return io;
+    return lookup_is_waiting(&dial->lookup) ? IO_WAIT : explain_no_connection(dial);
 }
 
 static enum io pass_parent(struct dial *dial)
@@ -287,7 +255,6 @@ static enum io secure(struct dial *dial)
 enum io dial_advance(struct dial *dial, struct stream **out)
 {
     static const char *const silences[] = {
-        [DIAL_RESOLVING] = "DNS did not answer in time",
         [DIAL_CONNECTING] = "the connection was not accepted in time",
         [DIAL_TUNNELLING] = "the parent proxy did not answer in time",
         [DIAL_SECURING] = "the TLS handshake did not finish in time",
@@ -297,15 +264,14 @@ enum io dial_advance(struct dial *dial, struct stream **out)
         task_set_deadline(dial->task, NEXT_ADDRESS_MS);
 
     enum io io = IO_WAIT;
-    if (dial->state == DIAL_RESOLVING && (io = guard_answer(dial)) == IO_DONE)
-        dial->state = DIAL_CONNECTING;
-    if (dial->state == DIAL_CONNECTING && (io = race_addresses(dial, is_slow)) == IO_DONE)
+    if (dial->state == DIAL_CONNECTING && (io = connect_somewhere(dial, is_slow)) == IO_DONE)
         dial->state = DIAL_TUNNELLING;
     if (dial->state == DIAL_TUNNELLING && (io = pass_parent(dial)) == IO_DONE)
         dial->state = DIAL_SECURING;
     if (dial->state == DIAL_SECURING && (io = secure(dial)) == IO_DONE)
         *out = TAKE(dial->stream);
     if (io == IO_WAIT && dial->task->loop->now_ms >= dial->give_up_ms)
-        return fail(dial, FAULT_TIMEOUT, silences[dial->state]);
+        return fail(dial, FAULT_TIMEOUT,
+                    dial->race.count > 0 ? silences[dial->state] : "DNS did not answer in time");
     return io;
 }

@@ -1,5 +1,5 @@
 /* dial.h - reaches an allowed visit's origin: resolve, guard, connect, and verify its TLS.
- * The address that the guard passed is the one dialled. Nothing else opens a socket outwards. */
+ * The address that the guard passed is the one dialled. Nothing else goes outwards. */
 #pragma once
 
 #include "gateway/net/stream.h"

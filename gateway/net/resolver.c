@@ -11,7 +11,8 @@ enum { SHORTEST_TTL_S = 1, LONGEST_TTL_S = 300, FIRST_TRY_MS = 2000, TRIES = 2 }
 
 struct name {
     struct resolver *resolver;
-    bool is_pending;
+    unsigned questions; /* that are still open */
+    int ttl_s;
     LIST_HEAD(, lookup) waiting;
     int64_t expires_ms;
     struct answer answer;
@@ -135,55 +136,78 @@ void resolver_free(struct resolver *resolver)
 
 /* ---- Answers ---- */
 
-static const struct ares_addrinfo_node *next_of(const struct ares_addrinfo_node *node, int family)
+/* Each family has half of the room. */
+static void add_addresses(struct name *name, const struct ares_addrinfo *found)
 {
-    while (node != NULL && node->ai_family != family)
-        node = node->ai_next;
-    return node;
-}
-
-/* Returns for how many seconds the answer holds. */
-static int read_answer(const struct ares_addrinfo *found, struct answer *out)
-{
-    static const int families[] = { AF_INET6, AF_INET };
-    const struct ares_addrinfo_node *next[] = { next_of(found->nodes, families[0]),
-                                                next_of(found->nodes, families[1]) };
-    int ttl = LONGEST_TTL_S;
-    for (size_t i = 0; (next[0] != NULL || next[1] != NULL) && out->count < ADDRESSES_MAX; i ^= 1) {
+    struct answer *answer = &name->answer;
+    size_t taken[2] = { 0 };
+    for (const struct ares_addrinfo_node *node = found->nodes; node != NULL; node = node->ai_next) {
         struct endpoint endpoint;
-        if (next[i] == NULL)
-            continue;
-        if (endpoint_from_socket(next[i]->ai_addr, &endpoint))
-            out->addresses[out->count++] = endpoint.address;
-        ttl = MIN(ttl, next[i]->ai_ttl);
-        next[i] = next_of(next[i]->ai_next, families[i]);
+        if (answer->count < ADDRESSES_MAX &&
+            taken[node->ai_family == AF_INET]++ < ADDRESSES_MAX / 2 &&
+            endpoint_from_socket(node->ai_addr, &endpoint))
+            answer->addresses[answer->count++] = endpoint.address;
+        name->ttl_s = MIN(name->ttl_s, node->ai_ttl);
     }
     for (const struct ares_addrinfo_cname *alias = found->cnames; alias; alias = alias->next)
-        ttl = MIN(ttl, alias->ttl);
-    return ttl;
+        name->ttl_s = MIN(name->ttl_s, alias->ttl);
 }
 
 static void on_answer(void *arg, int status, UNUSED int timeouts, struct ares_addrinfo *found)
 {
     struct name *name = arg;
-    int ttl = 0;
-    name->answer = (struct answer){ .timed_out = status == ARES_ETIMEOUT };
     if (found != NULL) {
-        ttl = read_answer(found, &name->answer);
+        add_addresses(name, found);
         ares_freeaddrinfo(found);
     }
-    if (name->answer.count == 0) {
-        name->answer.failure = ares_strerror(status == ARES_SUCCESS ? ARES_ENODATA : status);
-        ttl = 0;
+    /* That one family has no address says less than any other failure. */
+    if (status != ARES_SUCCESS && status != ARES_ENODATA) {
+        name->answer.failure = ares_strerror(status);
+        name->answer.timed_out |= status == ARES_ETIMEOUT;
     }
-    name->is_pending = false;
+    name->questions--;
     name->resolver->pending--;
-    name->expires_ms = clock_steady_ms() + 1000 * MAX(ttl, SHORTEST_TTL_S);
-    for (struct lookup *lookup; (lookup = LIST_FIRST(&name->waiting)) != NULL;) {
+    int ttl_s = name->answer.count > 0 ? name->ttl_s : 0;
+    name->expires_ms = clock_steady_ms() + 1000 * MAX(ttl_s, SHORTEST_TTL_S);
+
+    struct lookup *next = LIST_FIRST(&name->waiting);
+    for (struct lookup *lookup; (lookup = next) != NULL;) {
+        next = LIST_NEXT(lookup, in_name);
         lookup->answer = name->answer;
         task_wake(lookup->task);
-        lookup_abandon(lookup);
+        if (name->questions == 0)
+            lookup_abandon(lookup);
     }
+}
+
+static bool is_in_hosts_file(ares_channel channel, const char *name)
+{
+    struct hostent *entry;
+    if (ares_gethostbyname_file(channel, name, AF_UNSPEC, &entry) != ARES_SUCCESS)
+        return false;
+    ares_free_hostent(entry);
+    return true;
+}
+
+/* The families are asked for apart, so that neither waits for the other. But then DNS would add to
+ * a name that the hosts file gives in one family alone. */
+static void ask(struct resolver *resolver, struct name *name)
+{
+    static const int apart[] = { AF_INET6, AF_INET }, together[] = { AF_UNSPEC };
+    bool is_local = is_in_hosts_file(resolver->channel, name->text);
+    unsigned count = is_local ? COUNT(together) : COUNT(apart);
+    name->resolver = resolver;
+    name->answer = (struct answer){ .failure = ares_strerror(ARES_ENODATA) };
+    name->ttl_s = LONGEST_TTL_S;
+    name->questions = count;
+    resolver->pending += count;
+    for (unsigned i = 0; i < count; i++) {
+        /* The callback may come before the call returns. Sorting would open a socket an address. */
+        const struct ares_addrinfo_hints hints = { .ai_flags = ARES_AI_NOSORT,
+                                                   .ai_family = is_local ? together[i] : apart[i] };
+        ares_getaddrinfo(resolver->channel, name->text, NULL, &hints, on_answer, name);
+    }
+    rearm(resolver);
 }
 
 /* ---- The cache ---- */
@@ -193,7 +217,7 @@ static void forget_answers(struct resolver *resolver)
     struct name *answered[NAMES_CACHED_MAX];
     size_t count = 0, position = 0;
     for (struct name *name; (name = table_next(&resolver->names, &position)) != NULL;)
-        if (!name->is_pending)
+        if (name->questions == 0)
             answered[count++] = name;
     while (count > 0)
         free(table_remove(&resolver->names, slice_of(answered[--count]->text)));
@@ -224,7 +248,7 @@ void lookup_start(struct lookup *lookup, struct resolver *resolver, const char *
         lookup->answer.failure = "too many look-ups are under way";
         return;
     }
-    if (!name->is_pending && name->expires_ms > resolver->loop->now_ms) {
+    if (name->questions == 0 && name->expires_ms > resolver->loop->now_ms) {
         lookup->answer = name->answer;
         return;
     }
@@ -235,16 +259,10 @@ void lookup_start(struct lookup *lookup, struct resolver *resolver, const char *
     }
     lookup->task = task;
     LIST_INSERT_HEAD(&name->waiting, lookup, in_name);
-    if (name->is_pending)
-        return;
-
-    /* The callback may come before the call returns. Sorting would open a socket an address. */
-    const struct ares_addrinfo_hints hints = { .ai_flags = ARES_AI_NOSORT, .ai_family = AF_UNSPEC };
-    name->is_pending = true;
-    name->resolver = resolver;
-    resolver->pending++;
-    ares_getaddrinfo(resolver->channel, name->text, NULL, &hints, on_answer, name);
-    rearm(resolver);
+    if (name->questions > 0)
+        lookup->answer = name->answer;
+    else
+        ask(resolver, name);
 }
 
 void lookup_abandon(struct lookup *lookup)

@@ -7,7 +7,7 @@
 #include "rules/policy.h"
 
 struct answer {
-    struct address addresses[ADDRESSES_MAX]; /* the two families take turns, IPv6 first */
+    struct address addresses[ADDRESSES_MAX]; /* it only grows */
     size_t count;
     const char *failure; /* static text, when there are none */
     bool timed_out;
@@ -15,7 +15,7 @@ struct answer {
 
 /* Starts zeroed. */
 struct lookup {
-    struct task *task; /* set while it waits, and then woken */
+    struct task *task; /* set while more may come, and woken when it does */
     LIST_ENTRY(lookup) in_name;
     struct answer answer;
 };

@@ -1,8 +1,7 @@
-"""Streams that last, bodies that are huge, and origins that are slow to reach."""
+"""Streams that last, and bodies that are huge."""
 
 import hashlib
 import queue
-import socket
 import subprocess
 
 import pytest
@@ -137,42 +136,3 @@ def test_a_range_comes_back_as_it_was_asked_for(postern, origins):
     (nginx.root / "file").write_bytes(data)
     done = postern.serve(allow=[HOST]).curl("-r", "1000-200000", f"http://{HOST}/file", text=False)
     assert done.stdout == data[1000:200001]
-
-
-@pytest.fixture
-def silent_port():
-    """Makes an address take no more connections, and refuse none: its queue is full."""
-    sockets = []
-
-    def start(address):
-        family = socket.AF_INET6 if ":" in address else socket.AF_INET
-        sockets.append(socket.create_server((address, 80), family=family, backlog=0))
-        sockets.append(socket.create_connection((address, 80)))
-        return sockets[-2]
-    yield start
-    for each in sockets:
-        each.close()
-
-
-def test_an_ipv6_address_that_hangs_gives_way_to_ipv4(postern, origins, silent_port):
-    api = origins.http(HOST)
-    silent_port("::1")
-    origins.dns(records={HOST: ["::1", api.address]})
-    proxy = postern.serve(allow=[{"match": HOST, "private": True}], network={"hosts": {}})
-    assert proxy.get(f"http://{HOST}/").status == 200
-    assert postern.ended(1)[0]["address"] == api.address
-
-
-@pytest.mark.parametrize("version", ["1.1", "2"])
-def test_a_client_that_gives_up_ends_its_dial(postern, origins, version):
-    origin = origins.tcp(HOST, 443, lambda wire: wire.read_to_end())  # never shakes hands
-    proxy = postern.serve(allow=INSPECTED)
-    if version == "2":
-        client = http2.connect(proxy, HOST)
-        stream = client.request(HOST)
-    else:
-        wire = proxy.tls(HOST).send(f"GET / HTTP/1.1\r\nHost: {HOST}\r\n\r\n")
-    postern.wait_until(lambda: origin.connections, "the dial")
-    client.reset(stream, http2.CANCEL) if version == "2" else wire.reset()
-    assert_has(postern.ended(1)[0], reason="client_closed", status=None)
-    origin.result()

@@ -14,12 +14,14 @@ NXDOMAIN = 3
 class DnsServer:
     """`records` maps a name to an address, or a list of them; other names get NXDOMAIN.
 
-    `queries` has the name in each question, in lower case. `ttl` is in seconds.
+    `queries` has the name in each question, in lower case. `ttl` is in seconds. Questions for
+    the IP versions in `ignored` get no answer.
     """
 
     def __init__(self, address, port, records):
         self.endpoint = f"{address}:{port}"
         self.records, self.queries, self.ttl = records, [], 300
+        self.ignored = []
         self._socket = socket.socket(type=socket.SOCK_DGRAM)
         self._socket.bind((address, port))
         self._thread = start_thread(self._serve)
@@ -36,7 +38,8 @@ class DnsServer:
             query, client = self._socket.recvfrom(4096)
             if client is None:
                 return
-            self._socket.sendto(self._answer(query), client)
+            if answer := self._answer(query):
+                self._socket.sendto(answer, client)
 
     def _answer(self, query):
         labels, at = [], 12
@@ -46,6 +49,8 @@ class DnsServer:
         name, question = ".".join(labels), query[12:at + 5]
         (wanted,) = struct.unpack_from("!H", query, at + 1)
         self.queries.append(name)
+        if wanted in [TYPES[version] for version in self.ignored]:
+            return None
         known = self.records.get(name, [])
         addresses = map(ipaddress.ip_address, [known] if isinstance(known, str) else known)
         answers = [struct.pack("!HHHIH", 0xC00C, wanted, 1, self.ttl, len(each.packed))

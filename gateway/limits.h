@@ -6,6 +6,7 @@ enum {
     HTTP_HEAD_MAX = 64 * 1024, /* also for trailers */
     HTTP_FIELDS_MAX = 256,
     HTTP_CHUNK_LINE_MAX = 4096,
+    RETRIED_BODY_MAX = 256 * 1024,
     CLIENT_HELLO_MAX = 32 * 1024, /* with its record headers */
 
     /* For each HTTP/2 connection. */

@@ -25,7 +25,10 @@ struct exchange {
     struct http_side *client, *origin;
     struct dial *dial;
     struct flow up, down;
+    /* A kept connection may be closing as the request goes out: RFC 9112 section 9.3.1. Until a
+     * response begins, `sent_body` has all that is needed to send it once more. */
     bool may_retry;
+    struct buffer sent_body;
     int64_t active_ms;
 };
 
@@ -76,12 +79,13 @@ static void send_request(struct exchange *exchange, struct http_side *origin)
 
     rewrite_inject(request, visit->worker->config->secrets, &visit->ruling);
     origin->ops->send_head(origin, request);
-    visit->bytes_up = request->size;
-    exchange->up.state = FLOW_BODY;
-    if (request->body == BODY_NONE) {
+    origin->ops->send_data(origin, buffer_bytes(&exchange->sent_body));
+    visit->bytes_up += request->size + buffer_length(&exchange->sent_body);
+    buffer_free(&exchange->sent_body);
+    bool has_ended = request->body == BODY_NONE || exchange->up.state == FLOW_ENDED;
+    exchange->up.state = has_ended ? FLOW_ENDED : FLOW_BODY;
+    if (has_ended)
         origin->ops->send_end(origin, &(struct http_fields){ 0 });
-        exchange->up.state = FLOW_ENDED;
-    }
     exchange->active_ms = exchange->task.loop->now_ms;
     task_set_deadline(&exchange->task, exchange->task.loop->idle_ms);
 }
@@ -133,8 +137,8 @@ static void forward(struct exchange *exchange)
         start_dial(exchange);
         return;
     }
-    /* The origin may be closing that connection at this moment: RFC 9112 section 9.3.1. */
-    exchange->may_retry = request->body == BODY_NONE && http_is_idempotent(request);
+    exchange->may_retry = (pooled->may_be_declined || http_is_idempotent(request)) &&
+                          request->length <= RETRIED_BODY_MAX;
     send_request(exchange, pooled);
 }
 
@@ -154,6 +158,7 @@ static void exchange_run(struct task *task)
     struct exchange *exchange = OWNER(task, struct exchange, task);
     if (exchange->client == NULL) {
         task_finish(task);
+        buffer_free(&exchange->sent_body);
         free(exchange->request);
         free(exchange);
     } else if (task->loop->stopping) {
@@ -198,12 +203,32 @@ bool exchange_open(struct http_side *client, struct visit *visit,
     return true;
 }
 
+static void retry(struct exchange *exchange)
+{
+    release_side(TAKE(exchange->origin));
+    start_dial(exchange);
+}
+
+static void forgo_retry(struct exchange *exchange)
+{
+    exchange->may_retry = false;
+    buffer_free(&exchange->sent_body);
+}
+
+void exchange_declined(struct http_side *origin)
+{
+    if (origin->exchange->may_retry)
+        retry(origin->exchange);
+    else
+        exchange_fail(origin, FAULT_ORIGIN_CLOSED, "it declined the request unread");
+}
+
 void exchange_fail(struct http_side *side, enum fault fault, const char *detail)
 {
     struct exchange *exchange = side->exchange;
-    if (fault == FAULT_ORIGIN_CLOSED && exchange->may_retry) {
-        release_side(TAKE(exchange->origin));
-        start_dial(exchange);
+    if (fault == FAULT_ORIGIN_CLOSED && exchange->may_retry &&
+        http_is_idempotent(exchange->request)) {
+        retry(exchange);
         return;
     }
     exchange->client->origin_hung_up = fault == FAULT_ORIGIN_CLOSED && detail == NULL;
@@ -243,7 +268,7 @@ static void count_bytes(const struct http_side *from, size_t count)
 void exchange_response(struct http_side *origin, struct http_message *response)
 {
     struct exchange *exchange = origin->exchange;
-    exchange->may_retry = false;
+    forgo_retry(exchange);
     count_bytes(origin, response->size);
     if (response->is_websocket)
         exchange->up.state = FLOW_BODY;
@@ -277,7 +302,13 @@ void exchange_drained(struct http_side *to)
 
 void exchange_data(struct http_side *from, struct slice data)
 {
+    struct exchange *exchange = from->exchange;
     struct http_side *to = other_side(from);
+    if (exchange->may_retry) {
+        buffer_add(&exchange->sent_body, data);
+        if (exchange->sent_body.failed || buffer_length(&exchange->sent_body) > RETRIED_BODY_MAX)
+            forgo_retry(exchange);
+    }
     count_bytes(from, data.len);
     to->ops->send_data(to, data);
 }
@@ -285,7 +316,7 @@ void exchange_data(struct http_side *from, struct slice data)
 struct stream *exchange_splice_target(struct http_side *from)
 {
     struct http_side *to = other_side(from);
-    return to->ops->bare_stream(to);
+    return from->exchange->may_retry ? NULL : to->ops->bare_stream(to);
 }
 
 void exchange_spliced(struct http_side *from, size_t count)
@@ -299,6 +330,8 @@ void exchange_end(struct http_side *from, struct http_fields *trailers)
     struct http_side *to = other_side(from);
     for (size_t i = 0; i < trailers->count; i++)
         count_bytes(from, trailers->items[i].name.len + trailers->items[i].value.len);
+    if (trailers->count > 0)
+        forgo_retry(exchange);
     if (is_client(from))
         rewrite_request_trailers(trailers, &exchange->visit.ruling);
     to->ops->send_end(to, trailers);

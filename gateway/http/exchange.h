@@ -24,6 +24,7 @@ struct http_side_ops {
 struct http_side {
     const struct http_side_ops *ops;
     struct task *task;
+    bool may_be_declined; /* its origin can say that it has not acted on a request */
     /* The exchange clears this and wakes the task when it is over, finished or not. That can happen
      * during any of the calls below. */
     struct exchange *exchange;
@@ -54,3 +55,7 @@ void exchange_drained(struct http_side *to);
 
 /* Says that a side cannot go on. The client gets an explanation if no response has begun. */
 void exchange_fail(struct http_side *side, enum fault fault, const char *detail);
+
+/* Says that the origin declined the request unread: RFC 9113 section 8.7. Then any method is safe
+ * to repeat. */
+void exchange_declined(struct http_side *origin);

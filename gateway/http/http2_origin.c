@@ -29,7 +29,9 @@ static void send_request_head(struct http_side *side, const struct http_message 
 static void fail_on_close(struct http2_stream *stream)
 {
     uint32_t code = stream->close_code;
-    if (code == NGHTTP2_PROTOCOL_ERROR || code == NGHTTP2_FLOW_CONTROL_ERROR)
+    if (code == NGHTTP2_REFUSED_STREAM)
+        exchange_declined(&stream->side);
+    else if (code == NGHTTP2_PROTOCOL_ERROR || code == NGHTTP2_FLOW_CONTROL_ERROR)
         exchange_fail(&stream->side, FAULT_BAD_RESPONSE, "one side found an error in the HTTP/2");
     else
         exchange_fail(&stream->side, FAULT_ORIGIN_CLOSED,
@@ -123,6 +125,7 @@ static struct http_side *lend(struct pool_entry *entry)
         return NULL;
     *call = (struct call){ 0 };
     http2_stream_start(&call->stream, link, &ops, call_run);
+    call->stream.side.may_be_declined = true;
     if (!origin->was_busy)
         task_set_deadline(&link->task, 0);
     origin->was_busy = true;

@@ -179,7 +179,7 @@ static void resume(struct http2_stream *stream)
 void http2_stream_send_data(struct http_side *side, struct slice data)
 {
     struct http2_stream *stream = OWNER(side, struct http2_stream, side);
-    if (stream->link == NULL || stream->queued != QUEUED_HEAD)
+    if (stream->link == NULL || stream->queued != QUEUED_HEAD || data.len == 0)
         return;
     buffer_add(&stream->out, data);
     resume(stream);

@@ -194,17 +194,48 @@ def test_a_client_that_cancels_cancels_at_the_origin(postern, origins):
     assert_has(postern.ended(1)[0], status=200, reason="client_closed")
 
 
-def test_a_stream_that_a_kept_connection_refuses_is_sent_again(postern, origins):
+@each_client
+@pytest.mark.parametrize("how, is_sent_again", [("refuse", True), ("go away", True),
+                                                ("reset", False)])
+def test_a_post_is_sent_again_only_if_it_was_declined(postern, origins, client, how, is_sent_again):
+    bodies = []
+
+    def receive(peer):
+        bodies.append((got := peer.read(DATA)).payload)
+        while not got.flags & END_STREAM:
+            bodies[-1] += (got := peer.read(DATA)).payload
+        return got.stream
+
     def script(peer):
-        peer.wire.send(peer.head(peer.read(HEADERS).stream, OK))
-        peer.reset(peer.read(HEADERS).stream, REFUSED_STREAM)
+        peer.wire.send(peer.head(receive(peer), OK))
+        stream = receive(peer)
+        if how == "go away":
+            peer.send(GOAWAY, 0, 0, (stream - 2).to_bytes(4, "big") + bytes(4))
+        else:
+            peer.reset(stream, REFUSED_STREAM if how == "refuse" else INTERNAL_ERROR)
         peer.wire.read_to_end()
 
-    origin = http2.start_origin(origins, HOST, script)
+    http2.start_origin(origins, HOST, script)
+    proxy = broker(postern)
+    statuses = [curl(proxy, client, "-d", body, "-o/dev/null", "-w%{http_code}",
+                     f"https://{HOST}/").stdout for body in ("first", "second")]
+    assert statuses == ["200", "200" if is_sent_again else "502"]
+    assert bodies == [b"first", b"second"] + [b"second"] * is_sent_again
+
+
+def test_an_origins_limit_on_requests_costs_no_client_its_answer(postern, origins):
+    nginx = origins.nginx(HOST, "keepalive_requests 7; location /post { return 200 done; }")
+    done = curl(broker(postern), "2", "--parallel", "--parallel-max", "20", "-d", "body",
+                "--no-progress-meter", f"https://{HOST}/post?[1-300]")
+    assert done.stdout == "done" * 300 and len(nginx.logged(300)) == 300
+
+
+def test_the_largest_head_crosses_to_http2(postern, origins):
+    api = origins.http(HOST)
+    api.routes["/"] = reply("ok", headers=[(f"x-{n}", "a" * 250) for n in range(250)])
     client = http2.connect(broker(postern), HOST)
-    for _ in range(2):
-        assert client.answer(client.request(HOST)).heads[0][":status"] == "200"
-    assert len(origin.connections) == 2
+    client.request(HOST)
+    assert client.read(DATA, RST_STREAM).payload == b"ok"
 
 
 def test_a_stalled_stream_holds_back_its_origin_and_no_other_stream(postern, origins):
@@ -250,3 +281,10 @@ def test_a_flood_ends_its_own_connection_alone(postern, origins, name):
     assert client.read(GOAWAY).stream == 0
     assert bystander.answer(bystander.request(HOST)).body.decode() == api.greeting
     assert len(api.connections) <= 129
+
+
+def test_connect_is_refused_inside_http2(postern, origins):
+    api = origins.http(HOST)
+    client = http2.connect(broker(postern), HOST)
+    client.wire.send(client.head(1, [(":method", "CONNECT"), (":authority", f"{HOST}:443")], False))
+    assert client.answer(1).heads[0][":status"] == "400" and api.connections == []

@@ -66,7 +66,8 @@ class Peer:
         while True:
             size, kind, flags, stream = struct.unpack("!IBBI", b"\0" + self.wire.read(9))
             payload = self.wire.read(size)
-            fields = self._decoder.decode(payload) if kind == HEADERS else None
+            is_block = kind == HEADERS and flags & END_HEADERS
+            fields = self._decoder.decode(payload) if is_block else None
             at = {RST_STREAM: 0, GOAWAY: 4}.get(kind)
             code = None if at is None else int.from_bytes(payload[at:at + 4], "big")
             if kind in kinds:

@@ -64,6 +64,11 @@ struct slice authority_pem(const struct authority *authority)
     return buffer_bytes(&authority->pem);
 }
 
+X509 *authority_root(const struct authority *authority)
+{
+    return authority->root;
+}
+
 const EVP_PKEY *authority_root_key(const struct authority *authority)
 {
     return authority->key;

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <sys/random.h>
 
+#include "base/memory.h"
 #include "ca/authority.h"
 
 enum {
@@ -167,6 +168,17 @@ bool certificate_add_pem(struct buffer *out, const X509 *certificate)
     long length = BIO_get_mem_data(memory, &text);
     buffer_add(out, (struct slice){ (uint8_t *)text, (size_t)length });
     return !out->failed;
+}
+
+char *certificate_to_base64(const X509 *certificate)
+{
+    uint8_t *der = NULL;
+    int length = i2d_X509(certificate, &der);
+    must_succeed(length > 0);
+    char *text = must_alloc((size_t)EVP_ENCODE_LENGTH(length));
+    EVP_EncodeBlock((uint8_t *)text, der, length);
+    OPENSSL_free(der);
+    return text;
 }
 
 const char *certificate_failure(void)

@@ -16,6 +16,9 @@ X509 *certificate_leaf_new(const X509 *root, EVP_PKEY *root_key, EVP_PKEY *key, 
 
 MUST_USE bool certificate_add_pem(struct buffer *out, const X509 *certificate);
 
+/* Its DER in base64, on one line. The caller frees it. */
+char *certificate_to_base64(const X509 *certificate);
+
 /* Why OpenSSL last failed on this thread. Empties its queue of errors. */
 const char *certificate_failure(void);
 

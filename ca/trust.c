@@ -8,6 +8,7 @@
 
 #include "base/files.h"
 #include "base/memory.h"
+#include "ca/authority_parts.h"
 #include "ca/certificate.h"
 
 enum { BUNDLE_LIMIT = 16 * 1024 * 1024, BUNDLE_SPARE = 4096, HASH_DIGITS = 8 };
@@ -88,6 +89,12 @@ static struct host_roots find_host_roots(void)
         .file_is_usual = file == NULL || is_same_file(file, usual_file),
         .folders_are_usual = folders == NULL || is_same_file(folders, usual_folder),
     };
+}
+
+const char *trust_chosen_folders(void)
+{
+    struct host_roots roots = find_host_roots();
+    return roots.folders_are_usual ? NULL : roots.folders;
 }
 
 static int is_hashed_name(const struct dirent *entry)
@@ -203,9 +210,9 @@ static bool read_ca_file(const char *path, certificate_taker *take, void *target
                      path);
 }
 
-static bool take_into_bundle(X509 *certificate, void *bundle)
+static bool take_into_list(X509 *certificate, void *list)
 {
-    return certificate_add_pem(bundle, certificate);
+    return X509_add_cert(list, certificate, X509_ADD_FLAG_UP_REF) == 1;
 }
 
 static bool take_into_store(X509 *certificate, void *store)
@@ -213,16 +220,32 @@ static bool take_into_store(X509 *certificate, void *store)
     return X509_STORE_add_cert(store, certificate) == 1;
 }
 
-bool trust_add_bundle(const struct authority *authority, const struct strings *ca_files,
-                      struct buffer *out, struct error *err)
+anchor_list *trust_read_anchors(const struct authority *authority, const struct strings *ca_files,
+                                struct error *err)
+{
+    AUTO(drop_anchors) anchor_list *anchors = must_have(sk_X509_new_null());
+    for (size_t i = 0; i < ca_files->count; i++)
+        if (!read_ca_file(ca_files->items[i], take_into_list, anchors, err))
+            return NULL;
+    must_succeed(take_into_list(authority_root(authority), anchors));
+    return TAKE(anchors);
+}
+
+bool trust_add_bundle_of(const anchor_list *anchors, struct buffer *out, struct error *err)
 {
     if (!add_host_roots(out, err))
         return false;
-    for (size_t i = 0; i < ca_files->count; i++)
-        if (!read_ca_file(ca_files->items[i], take_into_bundle, out, err))
-            return false;
-    buffer_add(out, authority_pem(authority));
-    return !out->failed || error_set(err, ERR_SYSTEM, "cannot make the CA bundle: out of memory");
+    for (int i = 0; i < sk_X509_num(anchors); i++)
+        if (!certificate_add_pem(out, sk_X509_value(anchors, i)))
+            return error_set(err, ERR_SYSTEM, "cannot make the CA bundle: out of memory");
+    return true;
+}
+
+bool trust_add_bundle(const struct authority *authority, const struct strings *ca_files,
+                      struct buffer *out, struct error *err)
+{
+    AUTO(drop_anchors) anchor_list *anchors = trust_read_anchors(authority, ca_files, err);
+    return anchors != NULL && trust_add_bundle_of(anchors, out, err);
 }
 
 bool trust_load(X509_STORE *store, const struct strings *ca_files, struct error *err)

@@ -1,6 +1,8 @@
 /* trust.h - the host's roots, and the bundle that adds ours to them. */
 #pragma once
 
+#include <openssl/x509.h>
+
 #include "base/strings.h"
 #include "ca/authority.h"
 
@@ -11,6 +13,23 @@ MUST_USE bool trust_load(X509_STORE *store, const struct strings *ca_files, stru
  * one of `ca_files` cannot be read or holds no certificate. */
 MUST_USE bool trust_add_bundle(const struct authority *authority, const struct strings *ca_files,
                                struct buffer *out, struct error *err);
+
+/* What Postern adds to the host's roots. */
+typedef STACK_OF(X509) anchor_list;
+
+static inline void drop_anchors(anchor_list **anchors)
+{
+    sk_X509_pop_free(*anchors, X509_free);
+}
+
+/* The two halves of trust_add_bundle(), for a caller with more stores to fill. */
+anchor_list *trust_read_anchors(const struct authority *authority, const struct strings *ca_files,
+                                struct error *err);
+MUST_USE bool trust_add_bundle_of(const anchor_list *anchors, struct buffer *out,
+                                  struct error *err);
+
+/* SSL_CERT_DIR, if it names other hashed folders than the distribution's; or NULL. */
+const char *trust_chosen_folders(void);
 
 /* Adds the bundles that this distribution keeps, as paths free of links; the usual one first. */
 void trust_find_bundles(struct strings *paths);

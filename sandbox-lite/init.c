@@ -73,7 +73,7 @@ static bool prepare(struct init *init, struct listeners *listeners, struct error
 }
 
 /* Each bind takes a descriptor until it is in place. The command gets the limit as it was given. */
-static bool build_files(const struct init *init, int *late_file, struct error *err)
+static bool build_files(const struct init *init, int *late_folder, struct error *err)
 {
     const struct plan *plan = &init->plan;
     struct rlimit given;
@@ -82,7 +82,7 @@ static bool build_files(const struct init *init, int *late_file, struct error *e
         return error_system(err, "cannot raise the limit on open files");
     AUTO(drop_memory) int *sources = must_alloc((plan->step_count + 1) * sizeof *sources);
     return receive_sources(plan, init->channel, sources, err) &&
-           mounts_build(plan, sources, late_file, err) &&
+           mounts_build(plan, sources, late_folder, err) &&
            (setrlimit(RLIMIT_NOFILE, &given) == 0 ||
             error_system(err, "cannot restore the limit on open files"));
 }
@@ -93,12 +93,12 @@ static bool build(struct init *init, struct error *err)
     int channel = init->channel;
     struct message ready = { MESSAGE_READY };
     AUTO(parcel_close) struct parcel parcel = { 0 };
-    int late_file = -1;
-    if (!prepare(init, &ready.listeners, err) || !build_files(init, &late_file, err))
+    int late_folder = -1;
+    if (!prepare(init, &ready.listeners, err) || !build_files(init, &late_folder, err))
         return false;
     for (size_t i = 0; i < ready.listeners.count; i++)
         parcel.fds[parcel.count++] = ready.listeners.fds[i];
-    parcel.fds[parcel.count++] = late_file;
+    parcel.fds[parcel.count++] = late_folder;
     if (init->setup->has_terminal) {
         int *master = &parcel.fds[parcel.count++];
         if (!inner_open(&init->terminal, plan, init->setup->terminal_stdio, master, err))

@@ -21,11 +21,10 @@
 #include "sandbox-lite/blocker.h"
 #include "sandbox-lite/hide.h"
 #include "sandbox-lite/home/graft.h"
+#include "sandbox-lite/late.h"
 #include "sandbox-lite/tree.h"
 
 enum { INERT = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV };
-
-#define LATE_FILE "late"
 
 struct builder {
     const struct plan *plan;
@@ -140,13 +139,13 @@ static int create_file(const struct builder *builder, const char *name, mode_t m
 
 static int new_file(const struct builder *builder, const struct step *step)
 {
-    char name[32] = LATE_FILE;
-    if (!(step->flags & STEP_LATE)) {
-        snprintf(name, sizeof name, "%td", step - builder->plan->steps);
-        AUTO(drop_fd) int file = create_file(builder, name, step->mode);
-        if (file < 0 || !fd_write_all(file, step->data))
-            return -1;
-    }
+    if (step->flags & STEP_LATE)
+        return late_tree(builder->workshop, step, attributes_of(step));
+    char name[32];
+    snprintf(name, sizeof name, "%td", step - builder->plan->steps);
+    AUTO(drop_fd) int file = create_file(builder, name, step->mode);
+    if (file < 0 || !fd_write_all(file, step->data))
+        return -1;
     return tree_copy(builder->workshop, name, 0, attributes_of(step));
 }
 
@@ -259,6 +258,8 @@ static bool run_step(struct builder *builder, const struct step *step, int sourc
     case STEP_PIN:
         return ((step->flags & STEP_WRITABLE) && pin_out_of_sight(builder, step)) ||
                tree_pin(AT_FDCWD, step->target, attributes_of(step));
+    case STEP_MERGE:
+        return late_merge(builder->workshop, step) && fchdir(builder->root) == 0;
     case STEP_REMOUNT_RO:
         return tree_change(AT_FDCWD, step->target, 0, read_only);
     }
@@ -304,12 +305,12 @@ static bool copy_sources(struct builder *builder, struct error *err)
 }
 
 /* The workshop may cover any folder, now that the sources are copied. Every host has a /dev. */
-static bool enter_new_root(struct builder *builder, int *late_file)
+static bool enter_new_root(struct builder *builder, int *late_folder)
 {
     return (builder->host_root = open("/", O_PATH | O_CLOEXEC)) >= 0 &&
            (builder->workshop = new_tmpfs(builder, 0700)) >= 0 &&
            tree_attach(builder->workshop, AT_FDCWD, "/dev") && hide_prepare(builder->workshop) &&
-           (*late_file = create_file(builder, LATE_FILE, 0644)) >= 0 &&
+           (*late_folder = fcntl(builder->workshop, F_DUPFD_CLOEXEC, 0)) >= 0 &&
            (builder->root = new_tmpfs(builder, 0755)) >= 0 &&
            tree_move(builder->root, builder->workshop, "", MOVE_MOUNT_T_EMPTY_PATH) &&
            enter(builder->root);
@@ -323,7 +324,7 @@ static bool leave_host(const struct builder *builder)
            enter(builder->root);
 }
 
-static bool build(struct builder *builder, int *late_file, struct error *err)
+static bool build(struct builder *builder, int *late_folder, struct error *err)
 {
     const struct plan *plan = builder->plan;
     /* Otherwise what the host mounts later would appear inside, and writable. */
@@ -331,7 +332,7 @@ static bool build(struct builder *builder, int *late_file, struct error *err)
         return blocker_explain(STAGE_MOUNTS, err);
     if (!copy_sources(builder, err))
         return false;
-    if (!enter_new_root(builder, late_file))
+    if (!enter_new_root(builder, late_folder))
         return blocker_explain(STAGE_MOUNTS, err);
     for (size_t i = 0; i < plan->step_count; i++) {
         const struct step *step = &plan->steps[i];
@@ -344,14 +345,14 @@ static bool build(struct builder *builder, int *late_file, struct error *err)
     return leave_host(builder) || blocker_explain(STAGE_MOUNTS, err);
 }
 
-bool mounts_build(const struct plan *plan, int *sources, int *late_file, struct error *err)
+bool mounts_build(const struct plan *plan, int *sources, int *late_folder, struct error *err)
 {
     AUTO(builder_free)
     struct builder builder = { plan, .host_root = -1, .workshop = -1, .root = -1,
                                .shared_tree = -1 };
     builder.sources = sources;
     mode_t given_mask = umask(0);
-    bool built = build(&builder, late_file, err);
+    bool built = build(&builder, late_folder, err);
     umask(given_mask);
     return built;
 }

@@ -5,7 +5,7 @@
 #include "sandbox-lite/plan.h"
 
 /* `sources` has an entry for each step: -1, or a detached tree for a bind to use, which this
- * closes. Makes the result this process's root, and lets go of the host's files. *late_file is then
- * open for writing the bytes of the STEP_LATE files. */
-MUST_USE bool mounts_build(const struct plan *plan, int *sources, int *late_file,
+ * closes. Makes the result this process's root, and lets go of the host's files. *late_folder is
+ * then the place for late_files_write(). */
+MUST_USE bool mounts_build(const struct plan *plan, int *sources, int *late_folder,
                            struct error *err);

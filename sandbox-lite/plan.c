@@ -66,7 +66,7 @@ static const char *step_name(const struct step *step)
         [STEP_FILE] = "file",     [STEP_LINK_OVER] = "link-over",
         [STEP_HIDE] = "hide",     [STEP_HIDE_PRIVATE] = "hide-private",
         [STEP_PIN] = "protect",   [STEP_REMOUNT_RO] = "remount-ro",
-        [STEP_COPY] = "copy",
+        [STEP_COPY] = "copy",     [STEP_MERGE] = "add-to",
     };
     if (step->flags & STEP_DEVICES)
         return "device";
@@ -100,7 +100,8 @@ void plan_describe(const struct plan *plan, struct buffer *out)
         const struct step *step = &plan->steps[i];
         buffer_format(out, "%-12s ", step_name(step));
         text_add_printable(out, slice_of(step->target));
-        if (step->source != NULL && strcmp(step->source, step->target) != 0) {
+        bool is_late = step->kind == STEP_MERGE || (step->flags & STEP_LATE);
+        if (step->source != NULL && !is_late && strcmp(step->source, step->target) != 0) {
             buffer_add_text(out, step->kind != STEP_BIND ? " -> " : " from ");
             text_add_printable(out, slice_of(step->source));
         }

@@ -27,7 +27,7 @@ struct sandbox {
     pid_t init;     /* 0 until it is started */
     bool has_ended; /* init has said that it is the last process inside, and is exiting */
     int channel, loans;
-    int late_file;
+    int late_folder;
     struct cgroup cgroup;
     struct outer terminal; /* until the job's relay has it */
     int master, device;    /* likewise */
@@ -108,7 +108,7 @@ struct sandbox *sandbox_new(const struct plan *plan, struct notices *notices, st
                                  .notices = notices,
                                  .channel = -1,
                                  .loans = -1,
-                                 .late_file = -1,
+                                 .late_folder = -1,
                                  .terminal = outer_find(),
                                  .master = -1,
                                  .device = -1,
@@ -163,7 +163,7 @@ bool sandbox_await(struct sandbox *sandbox, struct listeners *out, struct error 
     *out = ready.listeners;
     for (size_t i = 0; i < out->count; i++)
         out->fds[i] = take_fd(&parcel.fds[i]);
-    sandbox->late_file = take_fd(&parcel.fds[out->count]);
+    sandbox->late_folder = take_fd(&parcel.fds[out->count]);
     if (has_terminal) {
         sandbox->master = take_fd(&parcel.fds[out->count + 1]);
         sandbox->device = take_fd(&parcel.fds[out->count + 2]);
@@ -202,8 +202,8 @@ static void let_go_of_pipe(int fd)
 
 bool sandbox_start(struct sandbox *sandbox, const struct launch *launch, struct error *err)
 {
-    AUTO(drop_fd) int late_file = take_fd(&sandbox->late_file);
-    if (!fd_write_all(late_file, launch->late_data))
+    AUTO(drop_fd) int late_folder = take_fd(&sandbox->late_folder);
+    if (!late_files_write(&launch->late_files, late_folder))
         return error_system(err, "cannot write a file into the sandbox");
 
     if (!prepare_job(sandbox, launch, err))
@@ -281,7 +281,7 @@ void sandbox_free(struct sandbox *sandbox)
     drop_fd(&sandbox->channel);
     drop_fd(&sandbox->loans);
     drop_fd(&sandbox->job.signals);
-    drop_fd(&sandbox->late_file);
+    drop_fd(&sandbox->late_folder);
     free(sandbox);
 }
 

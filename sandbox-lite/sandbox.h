@@ -4,6 +4,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "sandbox-lite/late.h"
 #include "sandbox-lite/listeners.h"
 #include "sandbox-lite/loan.h"
 #include "sandbox-lite/notices.h"
@@ -28,9 +29,9 @@ MUST_USE bool sandbox_furnish(struct sandbox *sandbox, struct error *err);
 MUST_USE bool sandbox_await(struct sandbox *sandbox, struct listeners *out, struct error *err);
 
 struct launch {
-    char *const *arguments;   /* at least one, then NULL */
-    char *const *environment; /* NAME=VALUE, then NULL */
-    struct slice late_data;   /* for the plan's STEP_LATE files */
+    char *const *arguments;       /* at least one, then NULL */
+    char *const *environment;     /* NAME=VALUE, then NULL */
+    struct late_files late_files; /* borrowed */
     /* Called before this process suspends itself, as on Ctrl-Z, and again when it goes on. */
     void (*on_suspension)(void *context, bool begins);
     void *context;

@@ -72,7 +72,7 @@ static bool binds_in_place(const struct covers *covers, const struct step *step)
 static void note_step(struct covers *covers, const struct step *step)
 {
     if (step->kind == STEP_FOLDER || step->kind == STEP_SYMLINK || step->kind == STEP_REMOUNT_RO ||
-        step->kind == STEP_HIDE_PRIVATE)
+        step->kind == STEP_HIDE_PRIVATE || step->kind == STEP_MERGE)
         return;
     struct place *place = place_at(covers, slice_of(step->target));
     struct patch *patch = &place->patch;

@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "cli/run/own_files.h"
 #include "cli/run/session.h"
+#include "cli/run/stores.h"
 
 static bool open_keep(struct run_files *files, struct error *err)
 {
@@ -28,9 +29,7 @@ bool run_files_plan(void *context, struct error *err)
         !layout_plan(layout, plan, err) || !git_plan_binds(files->git, layout, plan, err) ||
         (files->project = project_survey(layout, err)) == NULL)
         return false;
-    AUTO(strings_free) struct strings bundles = { 0 };
-    own_files_add_bundles(plan, &bundles);
-    plan->late_path = must_copy(bundles.items[0]);
+    stores_plan(plan);
     if (!git_plan_covers(files->git, layout, project_work_trees(files->project), plan, err) ||
         !project_plan_covers(files->project, layout, files->git, plan, err))
         return false;

@@ -4,10 +4,10 @@
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "ca/trust.h"
 #include "cli/hosting.h"
 #include "cli/run/doors.h"
 #include "cli/run/record.h"
+#include "cli/run/stores.h"
 #include "cli/run/summary.h"
 #include "sandbox-lite/inside.h"
 
@@ -18,7 +18,7 @@ struct run {
     struct secrets *secrets;
     struct environment environment;
     struct authority *authority;
-    struct buffer bundle;
+    struct late_files stores;
     struct audit *audit;
     struct gateway *gateway;
     bool is_built;
@@ -34,7 +34,7 @@ void session_plan_settings(struct plan *plan, const struct sandbox_settings *set
 
 static void run_free(struct run *run)
 {
-    buffer_free(&run->bundle);
+    late_files_free(&run->stores);
     authority_free(run->authority);
     environment_free(&run->environment);
     secrets_free(run->secrets);
@@ -98,7 +98,8 @@ static bool make_gateway(struct run *run, struct error *err)
 {
     const struct strings *ca_files = &policy_network(run->session->policy)->ca_files;
     if ((run->authority = authority_new(err)) == NULL ||
-        !trust_add_bundle(run->authority, ca_files, &run->bundle, err) ||
+        !stores_fill(run->session->plan, run->authority, ca_files, run->session->notices,
+                     &run->stores, err) ||
         (run->audit = record_open(run->session->command, run->session->places, run->session->policy,
                                   err)) == NULL)
         return false;
@@ -158,11 +159,11 @@ static int launch(struct run *run, struct error *err)
         return STATUS_OWN_FAILURE;
     notices_print(session->notices);
 
-    const struct launch launch = { session->command, run->environment.entries.items,
-                                   buffer_bytes(&run->bundle), on_suspension, run };
+    const struct launch launch = { session->command, run->environment.entries.items, run->stores,
+                                   on_suspension, run };
     if (!sandbox_start(run->sandbox, &launch, err))
         return STATUS_OWN_FAILURE;
-    buffer_free(&run->bundle);
+    late_files_free(&run->stores);
     return sandbox_wait(run->sandbox, err);
 }
 

@@ -10,7 +10,7 @@ struct session {
     const struct places *places;
     const struct policy *policy;
     const char *policy_file; /* as --policy gave it, or NULL */
-    const struct plan *plan; /* its late files are the trust bundle */
+    const struct plan *plan; /* its late files are the trust stores */
     char *const *command;
     struct environment_source environment;
     struct notices *notices; /* printed before the command starts, and again after it */

@@ -18,6 +18,14 @@ void summary_report(struct denial_summary denials, const char *policy_file)
                    tally->what, tally->command);
             continue;
         }
+        if (strcmp(tally->reason, "client_tls_failed") == 0) {
+            report("a program broke off TLS to %.300s %s, probably since it has its own or pinned "
+                   "roots and rejects Postern's certificate; point it at $SSL_CERT_FILE, or drop "
+                   "the host's credential, method or path rule and `inspect`, so that it is "
+                   "tunnelled",
+                   tally->what, buffer_text(&rest));
+            continue;
+        }
         if (tally->command[0] != '\0') {
             buffer_format(&rest, "; to allow it: %s", tally->command);
             has_command = true;

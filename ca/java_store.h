@@ -1,0 +1,13 @@
+/* java_store.h - adds certificates to the `cacerts` of a JDK, without decoding those it has. */
+#pragma once
+
+#include "ca/trust.h"
+
+enum { JAVA_STORE_HEAD = 128 };
+
+/* Judges by the first JAVA_STORE_HEAD bytes: JKS will do, and PKCS #12 that is not encrypted. */
+bool java_store_is_supported(struct slice head);
+
+/* Makes a supported store into a JKS that also trusts `anchors`, with the customary password.
+ * Every JDK reads that, whichever type it expects. Fails on a damaged store. */
+MUST_USE bool java_store_extend(struct buffer *store, const anchor_list *anchors);

@@ -1,0 +1,229 @@
+#include "cli/run/stores.h"
+
+#include <fcntl.h>
+#include <glob.h>
+#include <jansson.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/files.h"
+#include "base/memory.h"
+#include "ca/certificate.h"
+#include "ca/java_store.h"
+#include "cli/run/own_files.h"
+
+/* The names of the late files and folders. */
+#define HASHED "hashed"
+#define JAVA "java-"
+
+#define OWN_HASHED_FOLDER "/run/postern/certs"
+
+enum { JAVA_STORE_LIMIT = 16 * 1024 * 1024 };
+
+/* Chromium's other store is a database in the home, which parallel runs share. */
+static const struct browser {
+    const char *name, *sign; /* it is installed if the sign exists */
+    const char *folder, *policies;
+} browsers[] = {
+    { "chromium", "/etc/chromium", "/etc/chromium", "policies/managed" },
+    { "chrome", "/opt/google/chrome", "/etc/opt", "chrome/policies/managed" },
+};
+
+/* ---- Planning ---- */
+
+/* Whether the sandbox sees the host's own `path`, all of it, and cannot write there. Anything else
+ * is left alone: a store there could undo a cover, or show what a planted link leads to. */
+static bool is_shown_plainly(const struct plan *plan, const char *path)
+{
+    for (size_t i = plan->step_count; i-- > 0;) {
+        const struct step *step = &plan->steps[i];
+        if (step->kind == STEP_HIDE_PRIVATE || step->kind == STEP_MERGE)
+            continue;
+        if (path_is_within(path, step->target))
+            return step->kind == STEP_BIND && !(step->flags & STEP_WRITABLE) &&
+                   strcmp(step->source, step->target) == 0;
+        if (path_is_within(step->target, path))
+            return false;
+    }
+    return false;
+}
+
+static void plan_merge(struct plan *plan, const char *folder, const char *name)
+{
+    if (!is_shown_plainly(plan, folder))
+        return;
+    plan_add(plan, (struct step){ STEP_MERGE, folder, name });
+    if (geteuid() == 0) /* a merge shows the folder without the covers in it */
+        plan_add(plan, (struct step){ STEP_HIDE_PRIVATE, folder, .flags = STEP_OPTIONAL });
+}
+
+/* Some clients take SSL_CERT_DIR for one path, so it is a list only where the user has set it. */
+static void plan_hashed_folder(struct plan *plan)
+{
+    AUTO(drop_memory) char *usual = realpath(X509_get_default_cert_dir(), NULL);
+    const char *chosen = trust_chosen_folders();
+    if (usual != NULL)
+        plan_merge(plan, usual, HASHED);
+    if (chosen != NULL) {
+        plan_add(plan, (struct step){ STEP_FOLDER, OWN_HASHED_FOLDER, .mode = 0755 });
+        plan_add(plan, (struct step){ STEP_MERGE, OWN_HASHED_FOLDER, HASHED });
+        strings_take(&plan->variables, must_format("SSL_CERT_DIR=%s%s" OWN_HASHED_FOLDER, chosen,
+                                                   chosen[0] != '\0' ? ":" : ""));
+    } else if (usual != NULL) {
+        strings_take(&plan->variables, must_format("SSL_CERT_DIR=%s", usual));
+    }
+}
+
+/* Only what everyone may read, since the copy is open to the command. */
+static int open_java_store(const char *path)
+{
+    struct stat status;
+    AUTO(drop_fd) int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
+    bool is_public =
+        fd >= 0 && fstat(fd, &status) == 0 && S_ISREG(status.st_mode) && (status.st_mode & S_IROTH);
+    return is_public ? take_fd(&fd) : -1;
+}
+
+static void plan_java_store(struct plan *plan, const char *path)
+{
+    AUTO(drop_memory) char *real = access(path, F_OK) == 0 ? realpath(path, NULL) : NULL;
+    if (real == NULL || !is_shown_plainly(plan, real))
+        return;
+    uint8_t head[JAVA_STORE_HEAD];
+    AUTO(drop_fd) int fd = open_java_store(real);
+    ssize_t length = fd >= 0 ? read(fd, head, sizeof head) : 0;
+    AUTO(drop_memory) char *name = must_format(JAVA "%zu", plan->step_count);
+    if (length > 0 && java_store_is_supported((struct slice){ head, (size_t)length }))
+        plan_add(plan, (struct step){ STEP_FILE, real, name, STEP_LATE | STEP_OPTIONAL });
+}
+
+static void plan_jdk(struct plan *plan, const char *home)
+{
+    static const char *const stores[] = { "lib/security/cacerts", "lib/security/jssecacerts",
+                                          "jre/lib/security/cacerts" };
+    for (size_t i = 0; i < COUNT(stores); i++) {
+        AUTO(drop_memory) char *path = must_format("%s/%s", home, stores[i]);
+        plan_java_store(plan, path);
+    }
+}
+
+/* The folder above that of the first `java` on PATH, or NULL. */
+static char *find_jdk_on_path(void)
+{
+    for (struct slice rest = slice_of(getenv("PATH")); rest.len > 0;) {
+        struct slice folder = slice_split(&rest, ':');
+        AUTO(drop_memory) char *java = must_format("%.*s/java", SLICE_ARGS(folder));
+        AUTO(drop_memory) char *real = access(java, X_OK) == 0 ? realpath(java, NULL) : NULL;
+        if (real != NULL && slice_ends_with(slice_of(real), SLICE("/bin/java")))
+            return must_copy_slice(slice_head(slice_of(real), strlen(real) - strlen("/bin/java")));
+    }
+    return NULL;
+}
+
+static void plan_java(struct plan *plan)
+{
+    /* The distribution's other JDKs share one of these. */
+    static const char *const shared[] = { "/etc/ssl/certs/java/cacerts", "/etc/pki/java/cacerts" };
+    const char *home = getenv("JAVA_HOME");
+    AUTO(drop_memory) char *on_path = find_jdk_on_path();
+    if (home != NULL)
+        plan_jdk(plan, home);
+    if (on_path != NULL)
+        plan_jdk(plan, on_path);
+    for (size_t i = 0; (home != NULL || on_path != NULL) && i < COUNT(shared); i++)
+        plan_java_store(plan, shared[i]);
+}
+
+/* Merges come first, since the files may lie in their folders. */
+void stores_plan(struct plan *plan)
+{
+    plan_hashed_folder(plan);
+    for (size_t i = 0; i < COUNT(browsers); i++)
+        if (access(browsers[i].sign, F_OK) == 0)
+            plan_merge(plan, browsers[i].folder, browsers[i].name);
+    plan_java(plan);
+    AUTO(strings_free) struct strings bundles = { 0 };
+    own_files_add_bundles(plan, &bundles);
+    plan->late_path = must_copy(bundles.items[0]);
+}
+
+/* ---- Filling ---- */
+
+/* OpenSSL tries HASH.0, HASH.1 and so on until one is missing. The host's names win in a merge, so
+ * the certificate takes each of its numbers up to the first that the host has left free. */
+static void fill_hashed(const X509 *anchor, struct late_files *out)
+{
+    unsigned long hash = X509_NAME_hash_ex(X509_get_subject_name(anchor), NULL, NULL, NULL);
+    for (unsigned number = 0;; number++) {
+        AUTO(drop_memory) char *name = must_format(HASHED "/%08lx.%u", hash, number);
+        if (late_files_has(out, name))
+            continue;
+        must_succeed(certificate_add_pem(late_files_add(out, name), anchor));
+        AUTO(drop_memory)
+        char *hosts = must_format("%s%s", X509_get_default_cert_dir(), name + strlen(HASHED));
+        if (access(hosts, F_OK) != 0)
+            return;
+    }
+}
+
+static void fill_java(const struct step *step, const anchor_list *anchors, struct notices *notices,
+                      struct late_files *out)
+{
+    struct buffer *store = late_files_add(out, step->source);
+    AUTO(drop_fd) int fd = open_java_store(step->target);
+    if (fd >= 0 && fd_read_all(fd, JAVA_STORE_LIMIT, store) && java_store_extend(store, anchors))
+        return;
+    buffer_free(store);
+    notices_warn(notices, "%s is damaged, so Java will trust no server; reinstall it",
+                 step->target);
+}
+
+/* Of the files that set one policy the last counts, so ours repeats what the host's lists. */
+static json_t *hosts_certificates(const struct browser *browser)
+{
+    AUTO(drop_memory) char *pattern = must_format("%s/%s/*", browser->folder, browser->policies);
+    json_t *list = must_have(json_array());
+    glob_t found = { 0 };
+    glob(pattern, 0, NULL, &found);
+    for (size_t i = found.gl_pathc; i-- > 0 && json_array_size(list) == 0;) {
+        json_t *policy = json_load_file(found.gl_pathv[i], 0, NULL);
+        json_array_extend(list, json_object_get(policy, "CACertificates"));
+        json_decref(policy);
+    }
+    globfree(&found);
+    return list;
+}
+
+static void fill_browser(const struct browser *browser, const anchor_list *anchors,
+                         struct late_files *out)
+{
+    json_t *list = hosts_certificates(browser);
+    for (int i = 0; i < sk_X509_num(anchors); i++) {
+        AUTO(drop_memory) char *text = certificate_to_base64(sk_X509_value(anchors, i));
+        must_succeed(json_array_append_new(list, json_string(text)) == 0);
+    }
+    json_t *policy = must_have(json_pack("{s:o}", "CACertificates", list));
+    AUTO(drop_memory) char *text = must_have(json_dumps(policy, 0));
+    json_decref(policy);
+    AUTO(drop_memory)
+    char *name = must_format("%s/%s/zz-postern.json", browser->name, browser->policies);
+    buffer_add_text(late_files_add(out, name), text);
+}
+
+bool stores_fill(const struct plan *plan, const struct authority *authority,
+                 const struct strings *ca_files, struct notices *notices, struct late_files *out,
+                 struct error *err)
+{
+    AUTO(drop_anchors) anchor_list *anchors = trust_read_anchors(authority, ca_files, err);
+    if (anchors == NULL || !trust_add_bundle_of(anchors, late_files_add(out, LATE_DEFAULT), err))
+        return false;
+    for (int i = 0; i < sk_X509_num(anchors); i++)
+        fill_hashed(sk_X509_value(anchors, i), out);
+    for (size_t i = 0; i < COUNT(browsers); i++)
+        if (plan_find(plan, STEP_MERGE, browsers[i].folder) != NULL)
+            fill_browser(&browsers[i], anchors, out);
+    for (const struct step *step = plan->steps; step < plan->steps + plan->step_count; step++)
+        if ((step->flags & STEP_LATE) && slice_starts_with(slice_of(step->source), SLICE(JAVA)))
+            fill_java(step, anchors, notices, out);
+    return true;
+}

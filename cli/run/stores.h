@@ -1,0 +1,16 @@
+/* stores.h - the trust stores of a sandbox: the bundle, OpenSSL's hashed folder, Java's `cacerts`
+ * and Chromium's policy. They are planned before the authority exists, and filled afterwards. */
+#pragma once
+
+#include "ca/authority.h"
+#include "sandbox-lite/late.h"
+#include "sandbox-lite/notices.h"
+#include "sandbox-lite/plan.h"
+
+/* Plans the stores of those clients that the sandbox shows. Call after the last bind. */
+void stores_plan(struct plan *plan);
+
+/* Makes the files for the plan's late steps. */
+MUST_USE bool stores_fill(const struct plan *plan, const struct authority *authority,
+                          const struct strings *ca_files, struct notices *notices,
+                          struct late_files *out, struct error *err);

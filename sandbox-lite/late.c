@@ -1,0 +1,81 @@
+#include "sandbox-lite/late.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/files.h"
+#include "base/memory.h"
+#include "sandbox-lite/tree.h"
+
+struct buffer *late_files_add(struct late_files *files, const char *name)
+{
+    struct late_file *file = APPEND(files->items, files->count);
+    file->name = must_copy(name);
+    return &file->data;
+}
+
+bool late_files_has(const struct late_files *files, const char *name)
+{
+    for (size_t i = 0; i < files->count; i++)
+        if (strcmp(files->items[i].name, name) == 0)
+            return true;
+    return false;
+}
+
+void late_files_free(struct late_files *files)
+{
+    for (size_t i = 0; i < files->count; i++) {
+        free(files->items[i].name);
+        buffer_free(&files->items[i].data);
+    }
+    free(files->items);
+    *files = (struct late_files){ 0 };
+}
+
+static bool make_folder(int folder, const char *name)
+{
+    return mkdirat(folder, name, 0755) == 0 || errno == EEXIST;
+}
+
+static int open_file(int folder, const char *name)
+{
+    for (const char *slash = name; (slash = strchr(slash + 1, '/')) != NULL;) {
+        AUTO(drop_memory) char *parent = must_format("%.*s", (int)(slash - name), name);
+        if (!make_folder(folder, parent))
+            return -1;
+    }
+    return openat(folder, name, O_WRONLY | O_CREAT | O_CLOEXEC, 0644);
+}
+
+bool late_files_write(const struct late_files *files, int folder)
+{
+    for (size_t i = 0; i < files->count; i++) {
+        must_succeed(!files->items[i].data.failed);
+        AUTO(drop_fd) int file = open_file(folder, files->items[i].name);
+        if (file < 0 || !fd_write_all(file, buffer_bytes(&files->items[i].data)))
+            return false;
+    }
+    return true;
+}
+
+int late_tree(int folder, const struct step *step, unsigned attributes)
+{
+    const char *name = step->source != NULL ? step->source : LATE_DEFAULT;
+    AUTO(drop_fd) int file = open_file(folder, name);
+    return file >= 0 ? tree_copy(folder, name, 0, attributes) : -1;
+}
+
+/* The host's folder is the upper layer, so the result keeps its owner and mode. Ours is outside the
+ * root, where only a relative path leads. Nothing looks into the overlay until it is filled. */
+bool late_merge(int folder, const struct step *step)
+{
+    if (!make_folder(folder, step->source) || fchdir(folder) != 0)
+        return false;
+    AUTO(drop_memory) char *layers = must_format("%s:%s", step->target, step->source);
+    AUTO(drop_fd)
+    int overlay = tree_new("overlay", (const char *[]){ "lowerdir", layers, "xino", "off", NULL },
+                           MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV);
+    return overlay < 0 || tree_attach(overlay, AT_FDCWD, step->target);
+}

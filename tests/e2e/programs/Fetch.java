@@ -1,0 +1,15 @@
+import java.net.URI;
+import java.net.http.HttpClient;
+import java.net.http.HttpRequest;
+import java.net.http.HttpResponse;
+
+/** Prints the body of each URL. */
+public class Fetch {
+    public static void main(String[] urls) throws Exception {
+        HttpClient client = HttpClient.newHttpClient();
+        for (String url : urls) {
+            HttpRequest request = HttpRequest.newBuilder(URI.create(url)).build();
+            System.out.print(client.send(request, HttpResponse.BodyHandlers.ofString()).body());
+        }
+    }
+}

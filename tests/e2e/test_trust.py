@@ -1,0 +1,180 @@
+"""Each trust store in a sandbox holds the host's roots, `ca_files` and the run's authority."""
+
+import json
+import os
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+from lab import namespaces
+from lab.postern import USERS
+
+HASHED = "/etc/ssl/certs"
+DEBIANS_CACERTS = "/etc/ssl/certs/java/cacerts"
+FETCH = (Path(__file__).parent / "programs/Fetch.java").read_text()
+QUICK_JAVA = "-XX:TieredStopAtLevel=1"
+KEYTOOL = ("keytool", "-J" + QUICK_JAVA)
+CHROMIUM = ("chromium --headless --no-sandbox --disable-gpu --disable-quic --no-first-run "
+            "--disable-background-networking --disable-component-update --disable-sync --dump-dom")
+PYTHON = ("python3 -c 'import os, ssl, sys, urllib.request as u; "
+          "context = ssl.create_default_context(capath=os.environ[\"SSL_CERT_DIR\"]); "
+          "print(u.urlopen(sys.argv[1], context=context).read().decode())'")
+
+
+@pytest.fixture
+def fetch(postern, origins):
+    """Runs `COMMAND URL` for an intercepted origin, then for one that only `ca_files` vouch for."""
+    opened, tunnelled = origins.http(), origins.http("tunnelled.example.test")
+
+    def run(command, *options, env=None):
+        policy = postern.policy(allow=[tunnelled.name])
+        script = f"for host in {opened.name} {tunnelled.name}; do {command} https://$host/; done"
+        done = postern("run", "--policy", policy, "--secret", f"TOKEN={opened.name}", *options,
+                       "sh", "-ec", script, env={"TOKEN": "made-up-secret-7d21"} | (env or {}))
+        assert opened.greeting.strip() in done.stdout, done.stderr
+        assert tunnelled.greeting.strip() in done.stdout, done.stderr
+        assert opened.requests[0].headers.get("authorization")
+        return done
+
+    return run
+
+
+@pytest.mark.parametrize("user", USERS)
+@pytest.mark.parametrize("command", [
+    f"curl -fsS --cacert unrelated.pem --capath {HASHED}",
+    f"env -i wget -qO- --ca-directory {HASHED}",
+    "printf 'GET / HTTP/1.0\\r\\nHost: %s\\r\\n\\r\\n' $host | openssl s_client -quiet -no-CAfile "
+    f"-no-CAstore -CApath {HASHED} -verify_return_error $host:443; :",
+    PYTHON,
+], ids=["curl", "wget", "openssl", "python"])
+def test_the_hashed_folder_is_enough(postern, fetch, command):
+    postern.write("unrelated.pem", next(Path(HASHED).glob("*.0")).read_text())
+    fetch(command)
+
+
+@pytest.mark.parametrize("user", USERS)
+def test_the_hashed_folder_keeps_the_hosts_names_and_is_read_only(postern):
+    before = set(os.listdir(HASHED))
+    inside = set(postern("run", "sh", "-c", f"! touch {HASHED}/new && ls -A $SSL_CERT_DIR")
+                 .stdout.splitlines())
+    [added] = inside - before
+    assert re.fullmatch(r"[0-9a-f]{8}\.0", added) and inside > before
+    assert set(os.listdir(HASHED)) == before
+
+
+def test_a_ca_file_whose_hash_the_host_has_takes_the_next_number(postern):
+    root = next(path for path in Path(HASHED).glob("*.0") if not path.with_suffix(".1").exists())
+    policy = postern.policy(network={"ca_files": [postern.write("same.pem", root.read_text())]})
+    assert postern("run", "--policy", policy, "cat", root.with_suffix(".1")).stdout == \
+        root.read_text()
+
+
+def test_the_users_own_hashed_folder_gets_ours_beside_it(postern, fetch):
+    folder = postern.write("roots/README", "").parent
+    done = fetch(f"echo $SSL_CERT_DIR; {PYTHON}", env={"SSL_CERT_DIR": folder})
+    assert done.stdout.startswith(f"{folder}:/run/postern/certs\n")
+    assert os.listdir(folder) == ["README"]
+
+
+@pytest.mark.parametrize("user", USERS)
+def test_a_store_undoes_no_cover(postern):
+    policy = postern.policy(sandbox={"hide": [os.path.dirname(DEBIANS_CACERTS)]})
+    assert postern("run", "--policy", policy, "ls", os.path.dirname(DEBIANS_CACERTS)).stdout == ""
+
+
+def test_java_trusts_both_without_noise(postern, fetch):
+    postern.execute("javac", "-J" + QUICK_JAVA, postern.write("Fetch.java", FETCH))
+    assert fetch("java -cp . Fetch").stderr == ""
+
+
+def listed(output):
+    """The aliases and fingerprints that `keytool -list` prints."""
+    return set(re.findall(r"^(.+?), .* trustedCertEntry, *\n.*: (\S+)$", output, re.M))
+
+
+def make_jdk(postern, ca, kind):
+    """A JAVA_HOME outside the project, whose `cacerts` is of this kind."""
+    store = postern.write(postern.folder / "jdk/lib/security/README", "").with_name("cacerts")
+    options = {"jks": ["-storetype", "jks"], "encrypted": ["-storetype", "pkcs12"],
+               "pkcs12": ["-storetype", "pkcs12", "-J-Dkeystore.pkcs12.macAlgorithm=NONE",
+                          "-J-Dkeystore.pkcs12.certProtectionAlgorithm=NONE"]}[kind]
+    for alias, path in (("f\u0151 [jdk]", ca.path), ("other", next(Path(HASHED).glob("*.0")))):
+        postern.execute(*KEYTOOL, "-importcert", "-noprompt", "-alias", alias, "-file", path,
+                        "-keystore", store, "-storepass", "changeit", *options)
+    return store, store.parents[2]
+
+
+@pytest.mark.parametrize("kind, added", [("jks", 1), ("pkcs12", 1), ("encrypted", 0)])
+def test_a_jdks_own_store_keeps_its_entries_and_its_password(postern, ca, kind, added):
+    store, home = make_jdk(postern, ca, kind)
+    show = (*KEYTOOL, "-list", "-keystore", store, "-storepass", "changeit")
+    outside = listed(postern.execute(*show).stdout)
+    inside = listed(postern("run", "--read", home, *show, env={"JAVA_HOME": home}).stdout)
+    assert len(outside) == 2 and inside >= outside and len(inside - outside) == added
+
+
+def test_debians_java_store_keeps_the_hosts_roots(postern):
+    show = (*KEYTOOL, "-list", "-cacerts", "-storepass", "changeit")
+    outside, inside = listed(postern.execute(*show).stdout), listed(postern("run", *show).stdout)
+    assert outside and inside > outside and len(inside - outside) == 1
+
+
+def test_a_link_in_a_jdk_brings_no_hidden_store_inside(postern):
+    hidden = shutil.copy(DEBIANS_CACERTS, postern.home / "private.jks")
+    link = postern.write("jdk/lib/security/README", "").with_name("cacerts")
+    link.symlink_to(hidden)
+    done = postern("run", "cat", link, env={"JAVA_HOME": link.parents[2]}, status=1)
+    assert "No such file" in done.stderr
+
+
+def test_chromium_trusts_both(postern, origins):
+    opened, tunnelled = origins.http(), origins.http("tunnelled.example.test")
+    page = postern.write("page.html", f'<iframe src="https://{opened.name}/"></iframe>'
+                                      f'<iframe src="https://{tunnelled.name}/"></iframe>')
+    postern("run", "--policy", postern.policy(allow=[tunnelled.name]), "--secret",
+            f"TOKEN={opened.name}", *CHROMIUM.split(), page.as_uri(),
+            env={"TOKEN": "made-up-secret-7d21"})
+    assert opened.requests[0].headers.get("authorization") and tunnelled.requests
+
+
+@pytest.fixture
+def chromiums_folder(scratch):
+    """An empty stand-in for /etc/chromium, in the tests' own mount namespace."""
+    folder = scratch / "chromium"
+    folder.mkdir()
+    namespaces.call("mount", bytes(folder), b"/etc/chromium", None, namespaces.MS_BIND, None)
+    yield folder
+    namespaces.call("umount2", b"/etc/chromium", 0)
+
+
+def test_chromiums_policy_keeps_the_hosts_certificates(postern, chromiums_folder):
+    hosts = postern.write(chromiums_folder / "policies/managed/corp.json",
+                          '{"CACertificates": ["AAAA"]}')
+    script = "cd /etc/chromium/policies/managed; cat corp.json; echo; cat $(ls | tail -1)"
+    first, last = postern("run", "sh", "-c", script).stdout.splitlines()
+    assert first == hosts.read_text() and os.listdir(hosts.parent) == ["corp.json"]
+    assert [each[:3] for each in json.loads(last)["CACertificates"]] == ["AAA", "MII"]
+
+
+@pytest.mark.parametrize("user", ["root"])
+def test_roots_private_files_stay_closed_in_a_folder_that_is_added_to(postern, chromiums_folder):
+    postern.write(chromiums_folder / "private", "closed\n", mode=0o600)
+    postern.write(chromiums_folder / "public", "open\n")
+    done = postern("run", "sh", "-c", "cd /etc/chromium; cat private public", status=None)
+    assert done.stdout == "open\n"
+
+
+def test_a_rejected_certificate_is_explained(postern, origins, ca):
+    api = origins.http()
+    pinned = postern.write("pinned.pem", ca.path.read_text())
+    curl = ("curl", "-sS", "--cacert", pinned, "--capath", postern.project, f"https://{api.name}/")
+    policy = postern.policy(allow=[api.name])
+    done = postern("run", "--policy", policy, "--secret", f"TOKEN={api.name}", *curl,
+                   env={"TOKEN": "made-up-secret-7d21"}, status=60)
+    [line] = [each for each in done.stderr.splitlines() if each.startswith("postern:")]
+    assert f"broke off TLS to {api.name}" in line and "pinned roots" in line
+    assert "$SSL_CERT_FILE" in line and "tunnelled" in line
+    assert [each["reason"] for each in postern.log()] == ["client_tls_failed"]
+    assert postern("run", "--policy", policy, *curl).stdout == api.greeting

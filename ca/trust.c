@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <openssl/err.h>
 #include <openssl/pem.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -11,7 +12,7 @@
 #include "ca/authority_parts.h"
 #include "ca/certificate.h"
 
-enum { BUNDLE_LIMIT = 16 * 1024 * 1024, BUNDLE_SPARE = 4096, HASH_DIGITS = 8 };
+enum { BUNDLE_LIMIT = 16 * 1024 * 1024, SHORTEST_BLOCK = 52, HASH_DIGITS = 8 };
 
 const char *const trust_variables[] = {
     "SSL_CERT_FILE",
@@ -150,22 +151,28 @@ static struct slice next_certificate(struct slice *rest, bool *whole)
     return (struct slice){ 0 };
 }
 
-/* Decoding a distribution's roots takes some 35 ms, so their text is copied as it stands. */
+/* Decoding a distribution's roots takes some 35 ms, so their text is kept as it stands. A second
+ * buffer would show in a run's start-up too: the file is read to the end of *out, and its blocks
+ * move forward, over a gap that has room for a line break after each. */
 static bool add_host_file(const char *path, struct buffer *out, struct error *err)
 {
     struct stat status;
     if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
         return true;
-    AUTO(buffer_free) struct buffer text = { 0 };
-    if (!file_read(path, BUNDLE_LIMIT, &text, err))
+    size_t size = MIN((size_t)status.st_size, BUNDLE_LIMIT), gap = size / SHORTEST_BLOCK;
+    must_have(buffer_reserve(out, gap + 1));
+    size_t kept = buffer_length(out);
+    buffer_commit(out, gap);
+    if (!file_read(path, size, out, err))
         return false;
-    struct slice rest = buffer_bytes(&text);
-    buffer_reserve(out, rest.len + BUNDLE_SPARE);
+    struct slice rest = slice_skip(buffer_bytes(out), kept + gap);
+    out->end = out->start + (uint32_t)kept;
     bool whole;
     for (struct slice block; (block = next_certificate(&rest, &whole)).len > 0;) {
         if (!whole)
             continue;
-        buffer_add(out, block);
+        memmove(out->data + out->end, block.ptr, block.len);
+        buffer_commit(out, block.len);
         buffer_add_byte(out, '\n');
     }
     return true;

@@ -78,6 +78,14 @@ def test_the_users_own_hashed_folder_gets_ours_beside_it(postern, fetch):
     assert os.listdir(folder) == ["README"]
 
 
+def test_the_bundle_parts_roots_that_were_joined_without_line_breaks(postern, ca):
+    pem = ca.path.read_text()
+    roots = postern.write("joined.pem", pem.strip() * 100)
+    done = postern("run", "sh", "-c", "cat $SSL_CERT_FILE",
+                   env={"SSL_CERT_FILE": roots, "SSL_CERT_DIR": postern.project})
+    assert done.stdout.startswith(pem * 100) and done.stdout.count("BEGIN") == 101
+
+
 @pytest.mark.parametrize("user", USERS)
 def test_a_store_undoes_no_cover(postern):
     policy = postern.policy(sandbox={"hide": [os.path.dirname(DEBIANS_CACERTS)]})

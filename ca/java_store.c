@@ -15,7 +15,7 @@
 #define OID_FRIENDLY_NAME "\x2a\x86\x48\x86\xf7\x0d\x01\x09\x14"
 #define OID_TRUSTED_BY_JAVA "\x60\x86\x48\x01\x86\xf9\x66\xad\xca\x7b\x01\x01"
 
-enum { JKS_COUNT_AT = 8, JKS_ENTRIES_AT = 12, JKS_TRUSTED_CERTIFICATE = 2 };
+enum { JKS_COUNT_AT = 8, JKS_TRUSTED_CERTIFICATE = 2 };
 
 /* ---- Writing JKS ---- */
 
@@ -43,25 +43,28 @@ static void add_entry(struct buffer *jks, struct slice alias, struct slice certi
         continue; /* the count goes up by one */
 }
 
-/* The alias is unique, since a run inside a run must not replace the outer one's entries. */
-static void add_anchor(struct buffer *jks, const X509 *anchor)
+/* Its offset makes the alias unique, even in the store of an outer run. */
+static void add_anchor(struct buffer *jks, size_t offset, const X509 *anchor)
 {
     uint8_t *der = NULL;
     int length = i2d_X509(anchor, &der);
     must_succeed(length > 0);
-    AUTO(drop_memory) char *alias = must_format("postern-%zu", buffer_length(jks));
+    AUTO(drop_memory) char *alias = must_format("postern-%zu", offset);
     add_entry(jks, slice_of(alias), (struct slice){ der, (size_t)length });
     OPENSSL_free(der);
 }
 
-static bool add_digest(struct buffer *jks)
+static bool add_digest(struct buffer *jks, struct slice kept)
 {
     uint8_t digest[SHA_DIGEST_LENGTH] = { 0 };
-    struct slice start = SLICE(JKS_DIGEST_START), body = buffer_bytes(jks);
+    const struct slice parts[] = { SLICE(JKS_DIGEST_START),
+                                   slice_head(buffer_bytes(jks), JKS_ENTRIES_AT), kept,
+                                   slice_skip(buffer_bytes(jks), JKS_ENTRIES_AT) };
     EVP_MD_CTX *sha1 = must_have(EVP_MD_CTX_new());
-    bool is_made =
-        EVP_DigestInit(sha1, EVP_sha1()) && EVP_DigestUpdate(sha1, start.ptr, start.len) &&
-        EVP_DigestUpdate(sha1, body.ptr, body.len) && EVP_DigestFinal(sha1, digest, NULL);
+    bool is_made = EVP_DigestInit(sha1, EVP_sha1());
+    for (size_t i = 0; i < COUNT(parts); i++)
+        is_made = is_made && EVP_DigestUpdate(sha1, parts[i].ptr, parts[i].len);
+    is_made = is_made && EVP_DigestFinal(sha1, digest, NULL);
     EVP_MD_CTX_free(sha1);
     buffer_add(jks, (struct slice){ digest, sizeof digest });
     return is_made && !jks->failed;
@@ -142,18 +145,16 @@ static bool convert_bag(struct slice bytes, struct buffer *jks)
     return !bag.starved && buffer_length(&alias) <= UINT16_MAX;
 }
 
-static bool convert_to_jks(struct buffer *store)
+static bool convert_to_jks(struct slice pkcs12, struct buffer *jks)
 {
-    AUTO(buffer_free) struct buffer pkcs12 = *store;
-    *store = (struct buffer){ 0 };
-    buffer_reserve(store, buffer_length(&pkcs12));
-    buffer_add(store, SLICE(JKS_START "\0\0\0\0"));
-    struct cursor c = { .rest = buffer_bytes(&pkcs12) };
+    buffer_reserve(jks, pkcs12.len);
+    buffer_add(jks, SLICE(JKS_START "\0\0\0\0"));
+    struct cursor c = { .rest = pkcs12 };
     size_t length = 0;
     if (!enter_bags(&c, &length))
         return false;
     for (struct cursor bags = { .rest = cursor_take(&c, length) }; bags.rest.len > 0;)
-        if (!convert_bag(take(&bags), store))
+        if (!convert_bag(take(&bags), jks))
             return false;
     return !c.starved;
 }
@@ -164,16 +165,19 @@ bool java_store_is_supported(struct slice head)
            enter_bags(&(struct cursor){ .rest = head }, &(size_t){ 0 });
 }
 
-bool java_store_extend(struct buffer *store, const anchor_list *anchors)
+bool java_store_extend(struct slice store, const anchor_list *anchors, struct buffer *out,
+                       struct slice *kept)
 {
-    if (slice_starts_with(buffer_bytes(store), SLICE(JKS_START))) {
-        if (buffer_length(store) < JKS_ENTRIES_AT + SHA_DIGEST_LENGTH)
+    *kept = (struct slice){ 0 };
+    if (slice_starts_with(store, SLICE(JKS_START))) {
+        if (store.len < JKS_ENTRIES_AT + SHA_DIGEST_LENGTH)
             return false;
-        store->end -= SHA_DIGEST_LENGTH;
-    } else if (!convert_to_jks(store)) {
+        buffer_add(out, slice_head(store, JKS_ENTRIES_AT));
+        *kept = slice_skip(slice_head(store, store.len - SHA_DIGEST_LENGTH), JKS_ENTRIES_AT);
+    } else if (!convert_to_jks(store, out)) {
         return false;
     }
     for (int i = 0; i < sk_X509_num(anchors); i++)
-        add_anchor(store, sk_X509_value(anchors, i));
-    return add_digest(store);
+        add_anchor(out, kept->len + buffer_length(out), sk_X509_value(anchors, i));
+    return add_digest(out, *kept);
 }

@@ -3,11 +3,13 @@
 
 #include "ca/trust.h"
 
-enum { JAVA_STORE_HEAD = 128 };
+enum { JAVA_STORE_HEAD = 128, JKS_ENTRIES_AT = 12 };
 
 /* Judges by the first JAVA_STORE_HEAD bytes: JKS will do, and PKCS #12 that is not encrypted. */
 bool java_store_is_supported(struct slice head);
 
-/* Makes a supported store into a JKS that also trusts `anchors`, with the customary password.
- * Every JDK reads that, whichever type it expects. Fails on a damaged store. */
-MUST_USE bool java_store_extend(struct buffer *store, const anchor_list *anchors);
+/* Makes, from a supported store, a JKS that also trusts `anchors`, with the customary password.
+ * Every JDK reads that, whichever type it expects. To spare a copy, *out lacks the bytes *kept of
+ * `store`, which belong at JKS_ENTRIES_AT. Fails on a damaged store. */
+MUST_USE bool java_store_extend(struct slice store, const anchor_list *anchors, struct buffer *out,
+                                struct slice *kept);

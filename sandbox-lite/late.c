@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -9,11 +10,11 @@
 #include "base/memory.h"
 #include "sandbox-lite/tree.h"
 
-struct buffer *late_files_add(struct late_files *files, const char *name)
+struct late_file *late_files_add(struct late_files *files, const char *name)
 {
     struct late_file *file = APPEND(files->items, files->count);
     file->name = must_copy(name);
-    return &file->data;
+    return file;
 }
 
 bool late_files_has(const struct late_files *files, const char *name)
@@ -29,6 +30,8 @@ void late_files_free(struct late_files *files)
     for (size_t i = 0; i < files->count; i++) {
         free(files->items[i].name);
         buffer_free(&files->items[i].data);
+        if (files->items[i].mapping.len > 0)
+            munmap((void *)files->items[i].mapping.ptr, files->items[i].mapping.len);
     }
     free(files->items);
     *files = (struct late_files){ 0 };
@@ -52,9 +55,12 @@ static int open_file(int folder, const char *name)
 bool late_files_write(const struct late_files *files, int folder)
 {
     for (size_t i = 0; i < files->count; i++) {
-        must_succeed(!files->items[i].data.failed);
-        AUTO(drop_fd) int file = open_file(folder, files->items[i].name);
-        if (file < 0 || !fd_write_all(file, buffer_bytes(&files->items[i].data)))
+        const struct late_file *file = &files->items[i];
+        must_succeed(!file->data.failed);
+        struct slice data = buffer_bytes(&file->data);
+        AUTO(drop_fd) int fd = open_file(folder, file->name);
+        if (fd < 0 || !fd_write_all(fd, slice_head(data, file->insert_at)) ||
+            !fd_write_all(fd, file->insert) || !fd_write_all(fd, slice_skip(data, file->insert_at)))
             return false;
     }
     return true;

@@ -13,12 +13,15 @@ struct late_files {
     struct late_file {
         char *name; /* a step's `source`, or a path below that of a STEP_MERGE */
         struct buffer data;
+        struct slice mapping; /* from mmap(), and owned; or empty */
+        struct slice insert;  /* a part of that, which goes into `data` at `insert_at` */
+        size_t insert_at;
     } * items;
     size_t count;
 };
 
 /* Adds an empty file. The result is valid until the next one is added. */
-struct buffer *late_files_add(struct late_files *files, const char *name);
+struct late_file *late_files_add(struct late_files *files, const char *name);
 bool late_files_has(const struct late_files *files, const char *name);
 void late_files_free(struct late_files *files);
 

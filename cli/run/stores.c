@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <glob.h>
 #include <jansson.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -17,8 +18,6 @@
 #define JAVA "java-"
 
 #define OWN_HASHED_FOLDER "/run/postern/certs"
-
-enum { JAVA_STORE_LIMIT = 16 * 1024 * 1024 };
 
 /* Chromium's other store is a database in the home, which parallel runs share. */
 static const struct browser {
@@ -158,7 +157,7 @@ static void fill_hashed(const X509 *anchor, struct late_files *out)
         AUTO(drop_memory) char *name = must_format(HASHED "/%08lx.%u", hash, number);
         if (late_files_has(out, name))
             continue;
-        must_succeed(certificate_add_pem(late_files_add(out, name), anchor));
+        must_succeed(certificate_add_pem(&late_files_add(out, name)->data, anchor));
         AUTO(drop_memory)
         char *hosts = must_format("%s%s", X509_get_default_cert_dir(), name + strlen(HASHED));
         if (access(hosts, F_OK) != 0)
@@ -166,14 +165,24 @@ static void fill_hashed(const X509 *anchor, struct late_files *out)
     }
 }
 
+/* Reading it into fresh memory would take longer than all else here. Empty on failure. */
+static struct slice map_java_store(const char *path)
+{
+    AUTO(drop_fd) int fd = open_java_store(path);
+    off_t size = fd >= 0 ? lseek(fd, 0, SEEK_END) : 0;
+    void *bytes = size > 0 ? mmap(NULL, (size_t)size, PROT_READ, MAP_PRIVATE, fd, 0) : MAP_FAILED;
+    return bytes != MAP_FAILED ? (struct slice){ bytes, (size_t)size } : (struct slice){ 0 };
+}
+
 static void fill_java(const struct step *step, const anchor_list *anchors, struct notices *notices,
                       struct late_files *out)
 {
-    struct buffer *store = late_files_add(out, step->source);
-    AUTO(drop_fd) int fd = open_java_store(step->target);
-    if (fd >= 0 && fd_read_all(fd, JAVA_STORE_LIMIT, store) && java_store_extend(store, anchors))
+    struct late_file *file = late_files_add(out, step->source);
+    file->mapping = map_java_store(step->target);
+    file->insert_at = JKS_ENTRIES_AT;
+    if (java_store_extend(file->mapping, anchors, &file->data, &file->insert))
         return;
-    buffer_free(store);
+    buffer_free(&file->data);
     notices_warn(notices, "%s is damaged, so Java will trust no server; reinstall it",
                  step->target);
 }
@@ -207,7 +216,7 @@ static void fill_browser(const struct browser *browser, const anchor_list *ancho
     json_decref(policy);
     AUTO(drop_memory)
     char *name = must_format("%s/%s/zz-postern.json", browser->name, browser->policies);
-    buffer_add_text(late_files_add(out, name), text);
+    buffer_add_text(&late_files_add(out, name)->data, text);
 }
 
 bool stores_fill(const struct plan *plan, const struct authority *authority,
@@ -215,7 +224,8 @@ bool stores_fill(const struct plan *plan, const struct authority *authority,
                  struct error *err)
 {
     AUTO(drop_anchors) anchor_list *anchors = trust_read_anchors(authority, ca_files, err);
-    if (anchors == NULL || !trust_add_bundle_of(anchors, late_files_add(out, LATE_DEFAULT), err))
+    if (anchors == NULL ||
+        !trust_add_bundle_of(anchors, &late_files_add(out, LATE_DEFAULT)->data, err))
         return false;
     for (int i = 0; i < sk_X509_num(anchors); i++)
         fill_hashed(sk_X509_value(anchors, i), out);

@@ -71,8 +71,9 @@ TEST(a_java_store_that_is_cut_short_is_refused)
     AUTO(drop_anchors) anchor_list *none = sk_X509_new_null();
     for (size_t length = 0; length <= whole.len; length++) {
         AUTO(buffer_free) struct buffer store = { 0 };
-        buffer_add(&store, slice_head(whole, length));
-        assert_int_equal(java_store_extend(&store, none), length == whole.len);
+        assert_int_equal(
+            java_store_extend(slice_head(whole, length), none, &store, &(struct slice){ 0 }),
+            length == whole.len);
     }
 }
 

@@ -41,7 +41,8 @@ bool plan_file_read(int fd, struct plan *plan)
     plan->index = (struct plan_index){ 0 };
     plan->cwd = must_copy(take_string(&c));
     for (struct step step; c.rest.len > sizeof step; plan_add(plan, step)) {
-        memcpy(&step, cursor_take(&c, sizeof step).ptr, sizeof step);
+        memcpy(&step, c.rest.ptr, sizeof step);
+        c.rest = slice_skip(c.rest, sizeof step);
         step.target = take_string(&c);
         const char *source = take_string(&c);
         step.source = step.source != NULL ? source : NULL;

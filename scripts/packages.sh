@@ -3,8 +3,8 @@
 # For other scripts to source.
 
 BUILD_PACKAGES=(gcc libc6-dev make cmake pkg-config libssl-dev libevent-dev libc-ares-dev
-    libnghttp2-dev
-    libsqlite3-dev libyaml-dev libjansson-dev libseccomp-dev libmnl-dev libnftnl-dev)
+    libnghttp2-dev libsqlite3-dev libyaml-dev libjansson-dev libseccomp-dev libmnl-dev
+    libnftnl-dev)
 DEMO_PACKAGES=(ca-certificates curl openssl python3)
 TEST_PACKAGES=(libcmocka-dev git nginx strace gdb bubblewrap tmux less vim nodejs
     python3-pip python3-hpack python3-grpcio python3-websockets tinyproxy-bin microsocks
@@ -12,7 +12,7 @@ TEST_PACKAGES=(libcmocka-dev git nginx strace gdb bubblewrap tmux less vim nodej
     python3-pytest-xdist)
 # The clients and servers of docs/compatibility.md.
 TEST_PACKAGES+=(wget netcat-openbsd postgresql golang-go cargo python3-requests python3-httpx
-    python3-aiohttp)
+    python3-aiohttp default-jdk-headless chromium)
 # Other builds of Node bring an npm of their own, and conflict with Debian's.
 [[ -x /usr/bin/npm ]] || TEST_PACKAGES+=(npm)
 LINT_PACKAGES=(libcmocka-dev clang-format clang-tidy flake8 git mypy shellcheck)

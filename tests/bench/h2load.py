@@ -40,7 +40,8 @@ def run_h2load(lab: Path, peer: Peer, work: Workload, seconds: float,
     with server(relay_command(peer, port), lab / "relay", LOAD_CORE, RELAY):
         subprocess.run([*command, f"--requests={work.conns}"], check=True, capture_output=True)
         before = probe()
-        output = subprocess.check_output([*command, f"--duration={seconds * 1000:.0f}ms"], text=True)
+        duration = f"--duration={seconds * 1000:.0f}ms"
+        output = subprocess.check_output([*command, duration], text=True)
         after = probe()
     succeeded = count(output, r"(\d+) succeeded")
     report: Sample = {

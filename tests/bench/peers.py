@@ -151,13 +151,14 @@ def haproxy(lab: Path, run: Path, role: str, reuse: bool = True) -> list[str]:
             option httplog
             http-reuse always
             listen plain
-            bind {PROXY_IP}:80""" + "".join(f"""
+            bind {PROXY_IP}:80"""
+        for port, protocol in ((443, "http/1.1"), (HTTP2_PORT, "h2")):
+            body += f"""
             listen tls{port}
             bind {PROXY_IP}:{port} ssl crt {lab}/leaf.pem alpn h2
             http-request deny unless {{ hdr(host),field(1,:) -i -f {lab}/allow.txt }}
             http-request set-header Authorization "{TOKEN}"
             server origin {ORIGIN_IP}:{port} ssl {verify} alpn {protocol}"""
-            for port, protocol in ((443, "http/1.1"), (HTTP2_PORT, "h2")))
     else:
         allow = f"http-request deny unless {{ hdr(host) -i -f {lab}/allow.txt }}"
         body = f"""

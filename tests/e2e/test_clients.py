@@ -140,7 +140,7 @@ def test_grpcio(way, origins, ca):
     way.check(origin)
 
 
-@pytest.mark.parametrize("size", [MIB // 2, pytest.param(50 * MIB, marks=pytest.mark.builds)])
+@pytest.mark.parametrize("size", [MIB // 2, pytest.param(50 * MIB, marks=pytest.mark.once)])
 def test_git_clones_and_pushes(way, postern, origins, size):
     """Past 1 MiB git streams the pack, which has known faults: see docs/compatibility.md."""
     origin, backend = git_behind_nginx(way, origins)
@@ -186,7 +186,7 @@ def test_psql(way, postern, origins, ca):
     assert tunnel["bytes_down"] > MIB
 
 
-@pytest.mark.builds
+@pytest.mark.once
 def test_npm(way, postern):
     origin = way.nginx(HOST)
     registries.npm(origin)
@@ -196,7 +196,7 @@ def test_npm(way, postern):
     way.check(origin)
 
 
-@pytest.mark.builds
+@pytest.mark.once
 def test_pip(way, postern):
     origin = way.nginx(HOST)
     registries.pip(origin)

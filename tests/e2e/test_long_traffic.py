@@ -101,7 +101,7 @@ make({key, cert: key}, answer).listen(443, address, () => console.log("ready"));
 """
 
 
-@pytest.mark.builds  # the sanitizer holds freed memory back
+@pytest.mark.once  # the sanitizer holds freed memory back
 @pytest.mark.parametrize("version, origin_version, framing", [
     ("1.1", "1.1", "sized"), ("1.1", "1.1", "chunked"), ("2", "2", "sized"),
     ("2", "1.1", "chunked"), ("1.1", "2", "chunked"),

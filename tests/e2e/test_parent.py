@@ -22,7 +22,8 @@ def parent(origins, dns, scratch, postern):
         (scratch / "parent.conf").write_text(
             f"Listen {PARENT}\nPort 3128\nBasicAuth {LOGIN.replace(':', ' ')}\nLogLevel Connect\n")
         command = {"http": ["tinyproxy", "-d", "-c", scratch / "parent.conf"],
-                   "socks5": ["microsocks", "-i", PARENT, "-p", "3128", "-u", "me", "-P", "made-up"]}
+                   "socks5": ["microsocks", "-i", PARENT, "-p", "3128",
+                              "-u", "me", "-P", "made-up"]}
         with log.open("w") as output:
             process = origins.enter_context(
                 subprocess.Popen(command[kind], stdout=output, stderr=output))

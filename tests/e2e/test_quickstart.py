@@ -28,7 +28,7 @@ def assert_shows_the_main_job(output):
         assert text in output
 
 
-@pytest.mark.builds
+@pytest.mark.once
 def test_quickstart_builds_shows_and_installs(postern, checkout):
     before = files_below(checkout)
     done = postern.execute("./quickstart", timeout=BUILD_PATIENCE)

@@ -42,7 +42,8 @@ asyncio.run(main())
 
 @pytest.mark.parametrize("scheme, token", [("wss", "Bearer made-up"), ("ws", "None")])
 def test_a_real_client_and_server(postern, origins, ca, scheme, token):
-    server = origins.program("/usr/bin/python3", "-c", SERVER, origins.address(HOST), ca.issue(HOST))
+    address = origins.address(HOST)
+    server = origins.program("/usr/bin/python3", "-c", SERVER, address, ca.issue(HOST))
     done = postern("run", "--policy", postern.policy(), "--secret", f"TOKEN={HOST}/chat", "python3",
                    "-c", CLIENT, f"{scheme}://{HOST}/chat", env={"TOKEN": "made-up"})
     assert (done.stdout, server.line()) == ("1000\n", token)

@@ -48,14 +48,15 @@ endfunction()
 
 postern_library(base)
 postern_library(rules base PkgConfig::yaml PkgConfig::jansson)
-postern_library(ca base PkgConfig::openssl)
+postern_library(ca base PkgConfig::openssl PkgConfig::sqlite)
 postern_library(gateway base rules ca Threads::Threads PkgConfig::libevent_core PkgConfig::openssl
                 PkgConfig::libcares PkgConfig::libnghttp PkgConfig::sqlite PkgConfig::jansson)
 postern_library(sandbox-lite base PkgConfig::libseccomp PkgConfig::libmnl PkgConfig::libnftnl)
 
 file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS cli/*.c)
 add_executable(postern ${cli_sources})
-target_compile_definitions(postern PRIVATE POSTERN_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(postern PRIVATE POSTERN_VERSION="${PROJECT_VERSION}"
+                           MULTIARCH="${CMAKE_LIBRARY_ARCHITECTURE}")
 set_source_files_properties(cli/doctor/profile.c PROPERTIES
                             OBJECT_DEPENDS ${PROJECT_SOURCE_DIR}/packaging/apparmor/postern)
 # At start the loader looks for thousands of these two's symbols, in the libraries in this order.

@@ -11,15 +11,16 @@
 #include "base/memory.h"
 #include "ca/certificate.h"
 #include "ca/java_store.h"
+#include "ca/nss_store.h"
 #include "cli/run/own_files.h"
 
 /* The names of the late files and folders. */
 #define HASHED "hashed"
 #define JAVA "java-"
+#define NSS "nss"
 
 #define OWN_HASHED_FOLDER "/run/postern/certs"
 
-/* Chromium's other store is a database in the home, which parallel runs share. */
 static const struct browser {
     const char *name, *sign; /* it is installed if the sign exists */
     const char *folder, *policies;
@@ -133,6 +134,39 @@ static void plan_java(struct plan *plan)
         plan_java_store(plan, shared[i]);
 }
 
+/* Whether `path` is a place in the private home on which nothing else is mounted. */
+static bool is_free_in_home(const struct plan *plan, const char *path)
+{
+    for (size_t i = plan->index.mount_count; i-- > 0;) {
+        const struct step *step = &plan->steps[plan->index.mounts[i]];
+        if (path_is_within(path, step->target) || path_is_within(step->target, path))
+            return (step->flags & STEP_SHARED) != 0;
+    }
+    return false;
+}
+
+/* A folder for this run alone, since parallel runs share the home. Chromium prefers it to its newer
+ * place, and writes there. Every build of Chromium needs the system's NSS. */
+static void plan_nss(struct plan *plan)
+{
+    static const char *const libraries[] = { "/usr/lib/" MULTIARCH "/libnss3.so",
+                                             "/usr/lib64/libnss3.so", "/usr/lib/libnss3.so" };
+    bool has_nss = false;
+    for (size_t i = 0; i < COUNT(libraries) && !has_nss; i++)
+        has_nss = access(libraries[i], F_OK) == 0;
+    const struct step *home = plan->steps;
+    while (home < plan->steps + plan->step_count && !(home->flags & STEP_SHARED))
+        home++;
+    if (!has_nss || home == plan->steps + plan->step_count)
+        return;
+    AUTO(drop_memory) char *folder = must_format("%s/.pki", home->target);
+    AUTO(drop_memory) char *file = must_format("%s/nssdb/cert9.db", folder);
+    if (!is_free_in_home(plan, folder))
+        return;
+    plan_add(plan, (struct step){ STEP_TMPFS, folder, .mode = 0700 });
+    plan_add(plan, (struct step){ STEP_FILE, file, NSS, STEP_LATE | STEP_WRITABLE });
+}
+
 /* Merges come first, since the files may lie in their folders. */
 void stores_plan(struct plan *plan)
 {
@@ -141,6 +175,7 @@ void stores_plan(struct plan *plan)
         if (access(browsers[i].sign, F_OK) == 0)
             plan_merge(plan, browsers[i].folder, browsers[i].name);
     plan_java(plan);
+    plan_nss(plan);
     AUTO(strings_free) struct strings bundles = { 0 };
     own_files_add_bundles(plan, &bundles);
     plan->late_path = must_copy(bundles.items[0]);
@@ -232,8 +267,12 @@ bool stores_fill(const struct plan *plan, const struct authority *authority,
     for (size_t i = 0; i < COUNT(browsers); i++)
         if (plan_find(plan, STEP_MERGE, browsers[i].folder) != NULL)
             fill_browser(&browsers[i], anchors, out);
-    for (const struct step *step = plan->steps; step < plan->steps + plan->step_count; step++)
-        if ((step->flags & STEP_LATE) && slice_starts_with(slice_of(step->source), SLICE(JAVA)))
+    for (const struct step *step = plan->steps; step < plan->steps + plan->step_count; step++) {
+        struct slice name = slice_of(step->flags & STEP_LATE ? step->source : NULL);
+        if (slice_starts_with(name, SLICE(JAVA)))
             fill_java(step, anchors, notices, out);
+        else if (slice_equal(name, SLICE(NSS)))
+            must_succeed(nss_store_make(anchors, &late_files_add(out, NSS)->data));
+    }
     return true;
 }

@@ -1,5 +1,5 @@
 /* stores.h - the trust stores of a sandbox: the bundle, OpenSSL's hashed folder, Java's `cacerts`
- * and Chromium's policy. They are planned before the authority exists, and filled afterwards. */
+ * and Chromium's two. They are planned before the authority exists, and filled afterwards. */
 #pragma once
 
 #include "ca/authority.h"

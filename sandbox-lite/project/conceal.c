@@ -41,14 +41,15 @@ static void add_exclusion(struct buffer *out, const char *relative)
 
 /* Git would otherwise stage a blank in place of an untracked secret, and the host's next
  * `commit -a` would fill it in. `stash -u` and `clean` would fail to remove the blank, too. */
-static void exclude_from_git(const struct strings *blanks, const char *project,
-                             const struct git *git, struct plan *plan)
+static void exclude_from_git(const struct strings *blanks, const struct matches *hidden,
+                             const char *project, const struct git *git, struct plan *plan)
 {
     const char *shared = git_identity(git);
     AUTO(drop_memory)
     char *path = must_format("%s%s/info/exclude", shared, disk_kind(shared, ".git") ? "/.git" : "");
     AUTO(buffer_free) struct buffer text = { 0 };
-    if (disk_kind(project, ".git") == 0 || !disk_read(path, EXCLUDE_FILE_MAX, &text))
+    if (disk_kind(project, ".git") == 0 || matches_cover(hidden, slice_of(path)) ||
+        !disk_read(path, EXCLUDE_FILE_MAX, &text))
         return;
     for (size_t i = 0; i < blanks->count; i++)
         add_exclusion(&text, roll_relative(blanks->items[i], project));
@@ -107,6 +108,6 @@ bool conceal(struct matches *hidden, struct sieves *sieves, const struct layout 
             strings_add(&blanks, path);
     }
     if (blanks.count > 0)
-        exclude_from_git(&blanks, layout->project, git, plan);
+        exclude_from_git(&blanks, hidden, layout->project, git, plan);
     return true;
 }

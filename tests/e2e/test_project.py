@@ -103,6 +103,13 @@ def test_a_new_checkout_is_one_finding_and_keeps_its_tracked_env_files(postern):
     assert showing(postern) == {".env.test", "wt/.env.test", "copy/.env.test"}
 
 
+def test_the_repository_itself_can_be_hidden(postern):
+    postern.write("file", "1")
+    commit_all(postern)
+    plant(postern, ".env")
+    assert run(postern, "ls -A .git; cat .env file", "--hide", ".git").stdout == "1"
+
+
 def test_git_neither_fails_on_a_hidden_file_nor_stages_it(postern):
     postern.write("file", "1")
     commit_all(postern)

@@ -137,14 +137,35 @@ def test_a_link_in_a_jdk_brings_no_hidden_store_inside(postern):
     assert "No such file" in done.stderr
 
 
-def test_chromium_trusts_both(postern, origins):
+@pytest.mark.parametrize("without", [": > ~/.pki/nssdb/cert9.db",
+                                     "test ! -e /etc/chromium/policies"], ids=["policy", "nss"])
+def test_chromium_trusts_both_through_either_store(postern, origins, without):
     opened, tunnelled = origins.http(), origins.http("tunnelled.example.test")
     page = postern.write("page.html", f'<iframe src="https://{opened.name}/"></iframe>'
                                       f'<iframe src="https://{tunnelled.name}/"></iframe>')
     postern("run", "--policy", postern.policy(allow=[tunnelled.name]), "--secret",
-            f"TOKEN={opened.name}", *CHROMIUM.split(), page.as_uri(),
+            f"TOKEN={opened.name}", *(["--hide", "/etc/chromium"] if "policies" in without else []),
+            "sh", "-c", f"{without} && {CHROMIUM} {page.as_uri()}",
             env={"TOKEN": "made-up-secret-7d21"})
     assert opened.requests[0].headers.get("authorization") and tunnelled.requests
+
+
+def test_chromium_with_neither_store_rejects_the_certificate(postern, origins):
+    opened = origins.http()
+    script = f": > ~/.pki/nssdb/cert9.db; {CHROMIUM} https://{opened.name}/"
+    postern("run", "--hide", "/etc/chromium", "--secret", f"TOKEN={opened.name}",
+            "sh", "-c", script, env={"TOKEN": "made-up-secret-7d21"}, status=None)
+    assert "client_tls_failed" in [each["reason"] for each in postern.log()]
+    assert not opened.requests
+
+
+def test_each_run_has_its_own_nss_folder(postern):
+    postern("run", "sh", "-c", "echo x > ~/.pki/nssdb/cert9.db; touch ~/.pki/left")
+    done = postern("run", "sh", "-c", "ls ~/.pki; head -c 6 ~/.pki/nssdb/cert9.db")
+    assert done.stdout == "nssdb\nSQLite"
+    postern.write(postern.home / ".pki/mine", "")
+    done = postern("run", "--read", postern.home / ".pki", "sh", "-c", "ls ~/.pki")
+    assert done.stdout == "mine\n"
 
 
 @pytest.fixture

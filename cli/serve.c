@@ -1,4 +1,5 @@
 /* serve.c - `postern serve`: the gateway alone, for clients that are pointed at it. */
+#include <fcntl.h>
 #include <sched.h>
 #include <signal.h>
 
@@ -118,6 +119,20 @@ static void add_proxy_variables(const struct service *service, json_t *variables
     }
 }
 
+/* Built with GnuTLS, wget reads no variable for its roots. This file stands in for the system's. */
+static bool tell_wget(const struct service *service, const char *bundle_path, json_t *variables,
+                      struct error *err)
+{
+    AUTO(buffer_free) struct buffer settings = { 0 };
+    AUTO(drop_fd) int hosts = open("/etc/wgetrc", O_RDONLY | O_CLOEXEC);
+    if (hosts >= 0 && !fd_read_all(hosts, BUFFER_MAX, &settings))
+        return error_system(err, "cannot read /etc/wgetrc");
+    buffer_format(&settings, "\nca_certificate = %s\n", bundle_path);
+    AUTO(drop_memory) char *path = must_format("%s/wgetrc", service->places.state);
+    set_variable(variables, "SYSTEM_WGETRC", path);
+    return file_replace(path, buffer_bytes(&settings), 0600, err);
+}
+
 static bool tell_clients(struct service *service, struct error *err)
 {
     AUTO(buffer_free) struct buffer bundle = { 0 };
@@ -131,6 +146,8 @@ static bool tell_clients(struct service *service, struct error *err)
     add_proxy_variables(service, variables);
     for (const char *const *name = trust_variables; *name != NULL; name++)
         set_variable(variables, *name, bundle_path);
+    if (!tell_wget(service, bundle_path, variables, err))
+        return false;
     for (size_t i = 0; i < policy_credential_count(service->policy); i++) {
         const struct credential *credential = policy_credential(service->policy, i);
         AUTO(drop_memory) char *placeholder = credential_placeholder(credential);

@@ -71,12 +71,10 @@ def install(postern, program):
     return postern.write(program.name, program.read_bytes(), 0o755)
 
 
-def copy(way, *command, system_roots=False):
+def copy(way, *command):
     """`COMMAND FROM TO` must get 1 MiB from nginx and put it back. Returns its output."""
     origin, content = way.nginx(HOST), os.urandom(MIB)
     (origin.root / "from").write_bytes(content)
-    if system_roots:
-        way.trust_system_wide()
     output = way.run(*command, f"{URL}/from", f"{URL}/to")
     assert (origin.root / "to").read_bytes() == content
     way.check(origin)
@@ -97,7 +95,7 @@ def test_curl(way):
 
 def test_wget(way):
     script = 'wget -nv -O got "$0" && wget -nv -O - --method PUT --body-file got "$1"'
-    copy(way, "sh", "-c", script, system_roots=True)
+    copy(way, "sh", "-c", script)
 
 
 @pytest.mark.parametrize("library", ["urllib", "requests", "httpx"])

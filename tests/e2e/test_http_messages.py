@@ -170,3 +170,13 @@ def test_nginx_stores_and_returns_a_file_for_curl(postern, origins, route):
     route.proxy.curl("--upload-file", "-", *options, input=data, text=False)
     assert (www.root / "file").read_bytes() == data
     assert route.proxy.curl(*options, text=False).stdout == data
+
+
+def test_ranges_pass(origins, route):
+    www = route.serve(origins.nginx(HOST))
+    (www.root / "file").write_text("0123456789")
+    one = route.fetch("/file", "Range: bytes=2-4")
+    assert (one.status, one.body, one.headers.get("content-range")) == (206, b"234", "bytes 2-4/10")
+    several = route.fetch("/file", "Range: bytes=0-1,-3")
+    assert several.status == 206 and b"\n01\r" in several.body and b"\n789\r" in several.body
+    assert route.fetch("/file", "Range: bytes=10-").status == 416

@@ -139,6 +139,14 @@ def test_the_target_decides_and_replaces_host(proxy, api, other):
     assert_refusal(wire.read_response(), 403, "unlisted", other.name)
 
 
+def test_an_https_target_is_fetched_over_tls(postern, proxy, api, other):
+    wire = proxy.dial().send(f"GET https://{api.name}/ HTTP/1.1\r\nHost: {api.name}\r\n\r\n")
+    assert wire.read_response().body == api.greeting.encode()
+    assert_has(postern.ended(1)[0], host=api.name, port=443, status=200)
+    wire.send(f"GET https://{other.name}/ HTTP/1.1\r\nHost: {other.name}\r\n\r\n")
+    assert_refusal(wire.read_response(), 403, "unlisted", other.name)
+
+
 def test_letter_case_and_a_trailing_dot_do_not_matter(postern, proxy, api):
     assert proxy.get("http://API.Example.TEST./").status == 200
     assert_refusal(proxy.get("http://SECRET.open.test./"), 403, "deny_rule", "secret.open.test")

@@ -141,6 +141,7 @@ static void set_up_once(void)
     nghttp2_session_callbacks_set_on_stream_close_callback(callbacks, on_close);
     nghttp2_option_set_no_auto_window_update(options, 1);
     nghttp2_option_set_no_closed_streams(options, 1);
+    nghttp2_option_set_max_outbound_ack(options, HTTP2_ACKS_MAX);
     /* Its own estimate of a head that we have accepted can be above its usual 64 KiB. */
     nghttp2_option_set_max_send_header_block_length(options, 4 * HTTP_HEAD_MAX);
     /* These two also make sure that the library is one with these defences. */

@@ -8,7 +8,7 @@ import pytest
 
 from lab import wait_until
 from lab.postern import USERS
-from lab.terminal import PROMPT, Terminal, descendants, state_of
+from lab.terminal import PROMPT, Terminal, descendants, has_ended, state_of
 
 AWAIT_GO = "until test -e go; do sleep 0.01; done"
 CBREAK = "sh -c 'stty -icanon -echo; echo set; exec sleep 600'"
@@ -186,7 +186,7 @@ def test_a_stopped_job_can_be_killed(term):
     term.enter("$RUN cat & wait")
     term.expect("Stopped")
     term.enter("kill %1")
-    wait_until(lambda: not descendants(term.shell), "the job to end")
+    wait_until(lambda: all(map(has_ended, descendants(term.shell))), "the job to end")
 
 
 def test_a_sandbox_without_dev_has_a_terminal(inside):
@@ -215,8 +215,8 @@ def test_a_suspended_run_still_times_out(inside):
 
 
 def test_a_background_job_runs_prints_and_steals_nothing(term, postern):
-    term.enter(f"set -b; $RUN sh -c 'echo; echo up; {AWAIT_GO}' &")
-    term.expect("^up$")
+    term.enter(f"set -b; $RUN sh -c 'echo up; {AWAIT_GO}' &")
+    term.expect("up$")  # before the prompt or after it
     term.enter("echo $((6 * 7))")
     term.expect("^42$")
     postern.write("go", "")

@@ -17,6 +17,13 @@ def state_of(pid):
     return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0]
 
 
+def has_ended(pid):
+    """True of a zombie too: when a shell reaps one is its own affair."""
+    with suppress(FileNotFoundError, ProcessLookupError):
+        return state_of(pid) == "Z"
+    return True
+
+
 def descendants(pid):
     """Maps the pid of each process below this one to its name."""
     found = {}

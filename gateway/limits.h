@@ -14,7 +14,7 @@ enum {
     HTTP2_CONTINUATIONS_MAX = 8, /* after one HEADERS frame */
     HTTP2_RESETS_MAX = 1000,     /* in a burst; then: */
     HTTP2_RESETS_A_SECOND = 33,
-    HTTP2_ACKS_MAX = 128, /* pings and settings that await their answer */
+    HTTP2_ACKS_MAX = 128,            /* pings and settings that await their answer */
     HTTP2_FIRST_WINDOW = 256 * 1024, /* of a stream; widened once this much has been taken: */
     HTTP2_WIDE_WINDOW = 2 * 1024 * 1024,
 

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import tempfile
 from pathlib import Path
 
@@ -19,6 +20,8 @@ from lab.routes import ROUTES, Route  # noqa: E402
 def pytest_configure():
     # Now, because a process with threads cannot make a user namespace.
     namespaces.gain_privilege()
+    # A script's background job ignores SIGINT, and Postern would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -22,7 +22,7 @@ def test_no_other_mount_of_the_hosts_is_writable(postern):
     mounts = [line.split() for line in shell(postern, "cat /proc/self/mountinfo").splitlines()]
     assert {fields[4] for fields in mounts if fields[5].startswith("rw")} == {
         "/proc", "/dev", "/dev/pts", "/tmp", "/var/tmp", "/run", str(postern.home),
-        str(postern.project)}
+        str(postern.project), f"{postern.home}/.pki", f"{postern.home}/.pki/nssdb/cert9.db"}
     assert all("nosuid" in fields[5] for fields in mounts if not os.path.isfile(fields[4]))
 
 
